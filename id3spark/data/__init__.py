@@ -1,0 +1,1 @@
+"""From values to codes: schema, staging, profiling, encoding and the block seam."""

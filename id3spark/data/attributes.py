@@ -1,0 +1,113 @@
+"""Attributes: columns whose values have codes.
+
+Code 0 is a missing value. The rest follow the attribute's sorted `values`:
+
+    code          0   1          2            3        4
+    categorical   ?   overcast   rain         sunny    any other value
+    numeric       ?   <= 70      70 to 75     > 75
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from id3spark.data import values
+from id3spark.data.columns import Column
+from id3spark.data.hashing import frozen
+from id3spark.data.staging import Field
+from id3spark.jit import kernel
+
+
+@dataclass(frozen=True)
+class Attribute:
+    column: Column
+    categorical: bool
+    values: pa.Array
+    """Sorted keys, or for a numeric attribute each bin's largest value."""
+
+    @property
+    def name(self) -> str:
+        return self.column.name
+
+    @property
+    def field(self) -> Field:
+        return Field(self.column, self.categorical)
+
+    @property
+    def bins(self) -> int:
+        """How many codes the training rows can have."""
+        return len(self.values) + 1
+
+    @cached_property
+    def texts(self) -> list[str]:
+        return values.spell(self.values, self.column)
+
+    def encode(self, staged: pa.Array, codes: np.ndarray) -> None:
+        """Write each row's code into `codes`."""
+        if self.categorical:
+            places = pc.index_in(staged.dictionary, self.values).fill_null(len(self.values))
+            table = np.append(places.to_numpy() + 1, 0).astype(codes.dtype)
+            _look_up(table, frozen(values.slots(staged)), codes)
+        else:
+            self.bin(values.numbers(staged), codes)
+
+    def bin(self, numbers: np.ndarray, codes: np.ndarray) -> None:
+        _bin(self._padded_edges, frozen(numbers), codes)
+
+    @cached_property
+    def _padded_edges(self) -> np.ndarray:
+        edges = np.full(1 << len(self.values).bit_length(), np.inf)
+        edges[: len(self.values)] = self.values.to_numpy()
+        return edges
+
+
+def encode_rows(attributes: list[Attribute], staged: list[pa.Array], rows: int, kind: np.dtype) -> np.ndarray:
+    """(rows, attributes) codes."""
+    by_attribute = np.empty((len(attributes), rows), kind)
+    for attribute, array, codes in zip(attributes, staged, by_attribute, strict=True):
+        attribute.encode(array, codes)
+    return transposed(by_attribute)
+
+
+def transposed(by_attribute: np.ndarray) -> np.ndarray:
+    by_row = np.empty(by_attribute.shape[::-1], by_attribute.dtype)
+    _transpose(by_attribute, by_row)
+    return by_row
+
+
+def code_type(codes: int) -> np.dtype:
+    return np.min_scalar_type(max(codes - 1, 0))
+
+
+@kernel
+def _transpose(by_attribute: np.ndarray, by_row: np.ndarray) -> None:
+    attributes, rows = by_attribute.shape
+    for start in range(0, rows, 256):
+        for attribute in range(attributes):
+            for row in range(np.uint64(start), np.uint64(min(start + 256, rows))):
+                by_row[row, attribute] = by_attribute[attribute, row]
+
+
+@kernel
+def _look_up(table: np.ndarray, slots: np.ndarray, codes: np.ndarray) -> None:
+    for row in range(len(slots)):
+        codes[row] = table[slots[row]]
+
+
+@kernel
+def _bin(edges: np.ndarray, numbers: np.ndarray, codes: np.ndarray) -> None:
+    """A binary search with no branch to mispredict, stepping a batch of rows at a time so that loads overlap."""
+    for start in range(0, len(numbers), 1024):
+        batch, below = numbers[start : start + 1024], codes[start : start + 1024]
+        below[:] = 0
+        half = np.uint64(len(edges) // 2)
+        while half:
+            for row in range(len(batch)):
+                at = np.uint64(below[row])
+                below[row] = at + half * np.uint64(edges[at + half - np.uint64(1)] < batch[row])
+            half >>= np.uint64(1)
+        for row in range(len(batch)):
+            below[row] = below[row] + 1 if batch[row] == batch[row] else 0

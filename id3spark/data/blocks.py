@@ -1,0 +1,121 @@
+"""The seam between the learner and whatever holds the rows.
+
+The learner sees partitions of blocks, and asks for one thing above all: apply this to every block and add
+the results. Spark implements that in `id3spark.spark.blocks`, and a list in memory does so here.
+"""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any, Protocol, TypeVar
+
+from id3spark import progress
+from id3spark.data.parcels import Parcel
+
+Step = Callable[[Iterator[Any]], Iterable[Any]]
+"""Turns one partition's blocks into others."""
+
+
+class Tally(Protocol):
+    """A total that comes out the same in whatever order and grouping the blocks arrive."""
+
+    def add(self, block: Parcel) -> None: ...
+
+    def absorb(self, part: Parcel) -> None:
+        """Take in the `result` of another tally of this kind."""
+
+    def result(self) -> Parcel: ...
+
+
+T = TypeVar("T", bound=Tally)
+
+
+class Blocks(ABC):
+    parallelism: int
+    """How many tasks can run at once."""
+
+    @abstractmethod
+    def pipe(self, step: Step) -> "Blocks":
+        """Lazily pass each partition through `step`."""
+
+    @abstractmethod
+    def total(self, new: Callable[[], T], job: str) -> T:
+        """One pass that adds every block to a tally."""
+
+    @abstractmethod
+    def keep(self, new: Callable[[], T], job: str) -> "tuple[Blocks, T]":
+        """Like `total`, and cache the blocks on the way. The caller must `release` them."""
+
+    @abstractmethod
+    def shuffle(self, partitions: int) -> "Blocks":
+        """Move each block to the partition that its entry "to" names."""
+
+    @abstractmethod
+    def collect(self, job: str) -> list[Parcel]: ...
+
+    @abstractmethod
+    def release(self) -> None: ...
+
+    def map(self, function: Callable[[Parcel], Parcel]) -> "Blocks":
+        return self.pipe(partial(map, function))
+
+    def fewer(self, cells: int) -> "Blocks":
+        """The same blocks, in no more partitions than a table of this many cells needs."""
+        return self
+
+
+class MemoryBlocks(Blocks):
+    """Partitions in lists. Threads do the work, since kernels and Arrow release the GIL."""
+
+    parallelism = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+    def __init__(self, partitions: list[list[Any]], steps: tuple[Step, ...] = ()) -> None:
+        self._partitions = partitions
+        self._steps = steps
+
+    def pipe(self, step: Step) -> "MemoryBlocks":
+        return MemoryBlocks(self._partitions, (*self._steps, step))
+
+    def total(self, new: Callable[[], T], job: str) -> T:
+        progress.step(job)
+        whole = new()
+        for part in self._each(lambda blocks: tally_of(new, blocks)):
+            whole.absorb(part)
+        return whole
+
+    def keep(self, new: Callable[[], T], job: str) -> "tuple[Blocks, T]":
+        kept = MemoryBlocks(self._each(list))
+        return kept, kept.total(new, job)
+
+    def shuffle(self, partitions: int) -> "Blocks":
+        moved: list[list[Parcel]] = [[] for _ in range(partitions)]
+        for blocks in self._each(list):
+            for block in blocks:
+                moved[int(block["to"])].append(block)
+        return MemoryBlocks(moved)
+
+    def collect(self, job: str) -> list[Parcel]:
+        progress.step(job)
+        return [block for blocks in self._each(list) for block in blocks]
+
+    def release(self) -> None:
+        self._partitions = []
+
+    def _each(self, finish: Callable[[Iterator[Any]], Any]) -> list[Any]:
+        with ThreadPoolExecutor(self.parallelism) as pool:
+            return list(pool.map(lambda blocks: finish(through(self._steps, blocks)), self._partitions))
+
+
+def through(steps: Iterable[Step], blocks: Iterable[Any]) -> Iterator[Any]:
+    for step in steps:
+        blocks = step(iter(blocks))
+    return iter(blocks)
+
+
+def tally_of(new: Callable[[], Tally], blocks: Iterable[Parcel]) -> Parcel:
+    tally = new()
+    for block in blocks:
+        tally.add(block)
+    return tally.result()

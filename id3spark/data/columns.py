@@ -1,0 +1,114 @@
+"""Columns and their types, and how a name finds its column.
+
+Types are spelled as Spark spells them, whichever engine holds the table.
+"""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from id3spark.errors import DataError, did_you_mean, some
+
+_ARROW = {
+    "string": pa.string(),
+    "boolean": pa.bool_(),
+    "tinyint": pa.int8(),
+    "smallint": pa.int16(),
+    "int": pa.int32(),
+    "bigint": pa.int64(),
+    "float": pa.float32(),
+    "double": pa.float64(),
+    "date": pa.date32(),
+    "timestamp": pa.timestamp("us", "UTC"),
+    "timestamp_ntz": pa.timestamp("us"),
+    "void": pa.null(),
+}
+_NAMES = {arrow: name for name, arrow in _ARROW.items()} | {
+    pa.large_string(): "string",
+    pa.string_view(): "string",
+    pa.uint8(): "smallint",
+    pa.uint16(): "int",
+    pa.uint32(): "bigint",
+    pa.uint64(): "bigint",
+    pa.float16(): "float",
+    pa.date64(): "date",
+}
+_FAMILIES = {"string": "text", "boolean": "boolean", "date": "date", "void": "empty"}
+_FAMILIES |= dict.fromkeys(("tinyint", "smallint", "int", "bigint"), "integer")
+_FAMILIES |= dict.fromkeys(("float", "double"), "real")
+_FAMILIES |= dict.fromkeys(("timestamp", "timestamp_ntz"), "time")
+_DECIMAL = re.compile(r"decimal\((\d+),(-?\d+)\)")
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: str
+
+    @property
+    def family(self) -> str:
+        """text, boolean, integer, real, date, time, empty, or other (which no tree can test)."""
+        return "real" if _DECIMAL.fullmatch(self.type) else _FAMILIES.get(self.type, "other")
+
+    @property
+    def ordered(self) -> bool:
+        return self.family in ("integer", "real", "date", "time")
+
+    @property
+    def arrow(self) -> pa.DataType:
+        digits = _DECIMAL.fullmatch(self.type)
+        return pa.decimal128(int(digits[1]), int(digits[2])) if digits else _ARROW[self.type]
+
+
+def type_name(arrow: pa.DataType) -> str:
+    if pa.types.is_dictionary(arrow):
+        return type_name(arrow.value_type)
+    if pa.types.is_timestamp(arrow):
+        return "timestamp" if arrow.tz else "timestamp_ntz"
+    if pa.types.is_decimal(arrow) and arrow.precision <= 38:
+        return f"decimal({arrow.precision},{arrow.scale})"
+    return _NAMES.get(arrow, f"{arrow}".replace("double", "float64"))
+
+
+def columns_of(schema: pa.Schema) -> list[Column]:
+    return [Column(field.name, type_name(field.type)) for field in schema]
+
+
+class Header:
+    """A table's columns. A name matches in any letter case, as in Spark, and an exact match wins."""
+
+    def __init__(self, columns: Iterable[Column]) -> None:
+        self.columns = list(columns)
+        self._by_folded: dict[str, list[Column]] = {}
+        for column in self.columns:
+            self._by_folded.setdefault(column.name.lower(), []).append(column)
+
+    def __contains__(self, name: str) -> bool:
+        return name.lower() in self._by_folded
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def find(self, name: str, role: str) -> Column:
+        found = self._by_folded.get(name.lower(), [])
+        found = [column for column in found if column.name == name] or found
+        if not found:
+            raise DataError(f"{role} {name!r} is not a column of the input. {did_you_mean(name, self.names)}")
+        if len(found) > 1:
+            names = some([column.name for column in found])
+            raise DataError(f"the input has more than one column named {name!r} ({names}). Rename one.")
+        return found[0]
+
+    def match(self, trained: Column, role: str = "the model's attribute") -> Column:
+        """The column that stands for one seen in training, if its values still mean the same."""
+        found = self.find(trained.name, role)
+        families = {found.family, trained.family}
+        if len(families) > 1 and families != {"integer", "real"} and found.family != "empty":
+            raise DataError(
+                f"column {found.name!r} is {found.type}, but was {trained.type} in training. "
+                f"Cast it to {trained.type}, or train again."
+            )
+        return found

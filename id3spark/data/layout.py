@@ -1,0 +1,100 @@
+"""Which columns training reads, and what each is for."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from id3spark import progress
+from id3spark.data import values
+from id3spark.data.columns import Column, Header
+from id3spark.data.parcels import Parcel
+from id3spark.data.staging import Field
+from id3spark.errors import DataError, OptionError
+from id3spark.options import Options
+
+MAX_COLUMNS = 20_000
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The fields of a staged block: attributes first, then the label, then the weight if there is one."""
+
+    fields: tuple[Field, ...]
+    attributes: int
+    weighted: bool
+    left_out: dict[str, str]
+
+    @property
+    def label(self) -> int:
+        return self.attributes
+
+    @property
+    def columns(self) -> list[Column]:
+        return [field.column for field in self.fields]
+
+    def weights(self, block: Parcel) -> np.ndarray | None:
+        return values.numbers(block[str(self.label + 1)]) if self.weighted else None
+
+
+def lay_out(header: Header, label: str, options: Options, reserved: tuple[str, ...] = ()) -> Layout:
+    """`reserved` columns are attributes only if `features` names them."""
+    target = header.find(label, "label")
+    if target.family == "other":
+        raise DataError(f"label {target.name!r} is of type {target.type}, which can't name a class")
+    roles = [Field(target, True)]
+    if options.weight is not None:
+        roles.append(weight_field(header, options.weight))
+    taken = [field.column for field in roles]
+    if len(set(taken)) < len(taken):
+        raise OptionError(f"column {target.name!r} can't be both the label and the weight")
+    excluded = {header.find(name, "exclude") for name in options.exclude}
+    as_categories = {header.find(name, "categorical") for name in options.categorical}
+    if options.features is None:
+        excluded |= {*taken, *(header.find(name, "column") for name in reserved)}
+        chosen = {header.find(c.name, "column") for c in header.columns if c not in excluded}
+    else:
+        chosen = _named(header, options.features, taken) - excluded
+    left_out = {c.name: _why_not(c) for c in header.columns if c in chosen and _why_not(c)}
+    fields = [
+        Field(column, not column.ordered or column in as_categories)
+        for column in header.columns
+        if column in chosen and column.name not in left_out
+    ]
+    if not fields:
+        found = "".join(f"; {name!r} is left out: {why}" for name, why in list(left_out.items())[:3])
+        raise DataError(f"the input has no column to learn from beside the label {target.name!r}{found}")
+    if len(fields) > MAX_COLUMNS:
+        raise DataError(f"the input has {len(fields):,} columns; the limit is {MAX_COLUMNS:,}. Set features.")
+    for name, why in left_out.items():
+        progress.note(f"column {name!r} is left out: {why}")
+    return Layout((*fields, *roles), len(fields), options.weight is not None, left_out)
+
+
+def weight_field(header: Header, name: str) -> Field:
+    weight = header.find(name, "weight")
+    if weight.family not in ("integer", "real"):
+        raise DataError(f"weight {weight.name!r} is of type {weight.type}, not a number")
+    return Field(weight, False)
+
+
+def check_weights(weights: np.ndarray, name: str) -> None:
+    bad = weights[~((weights >= 0) & (weights < np.inf))]
+    if len(bad):
+        found = "a missing value" if np.isnan(bad[0]) else f"{'a negative value, ' * bool(bad[0] < 0)}{bad[0]:g}"
+        raise DataError(f"weight {name!r} holds {found}. Every weight must be a finite number, 0 or more.")
+
+
+def _named(header: Header, names: tuple[str, ...], taken: list[Column]) -> set[Column]:
+    chosen = {header.find(name, "feature") for name in names}
+    for column in chosen:
+        if column in taken:
+            raise OptionError(f"column {column.name!r} is the label or the weight, so it can't be a feature")
+        if column.family == "other":
+            raise DataError(f"feature {column.name!r} can't be used: {_why_not(column)}")
+    return chosen
+
+
+def _why_not(column: Column) -> str:
+    if column.family == "other":
+        return f"a tree can't test its type, {column.type[:40]}"
+    return "it has no values" if column.family == "empty" else ""

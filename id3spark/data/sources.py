@@ -1,0 +1,58 @@
+"""Where rows come from: a header, and Arrow batches of the columns that are asked for."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from id3spark.data.blocks import Blocks, MemoryBlocks
+from id3spark.data.columns import Column, Header, columns_of
+from id3spark.errors import DataError
+
+_LEAST_ROWS_PER_THREAD = 50_000
+
+
+class Source(ABC):
+    header: Header
+    cheap = False
+    """Whether reading it again costs less than caching it."""
+
+    @abstractmethod
+    def read(self, columns: Sequence[Column]) -> Blocks:
+        """Arrow batches of these columns, in this order.
+
+        A timestamp column asked for with a zone, when it has none, or the reverse, is converted.
+        """
+
+
+class MemorySource(Source):
+    """An Arrow table or a pandas frame."""
+
+    def __init__(self, data: Any) -> None:
+        self.data = data
+        self.table = data if isinstance(data, pa.Table) else _from_pandas(data)
+        self.header = Header(columns_of(self.table.schema))
+
+    def read(self, columns: Sequence[Column]) -> Blocks:
+        rows = self.table.num_rows
+        table = self.table.select([column.name for column in columns])
+        for at, column in enumerate(columns):
+            if column.type == "timestamp_ntz" and getattr(table[at].type, "tz", None):
+                table = table.set_column(at, column.name, pc.local_timestamp(table[at]))
+        size = max(_LEAST_ROWS_PER_THREAD, -(-rows // MemoryBlocks.parallelism))
+        return MemoryBlocks([table.slice(at, size).to_batches() for at in range(0, rows, size)])
+
+
+def _from_pandas(frame: Any) -> pa.Table:
+    arrays = []
+    for at in range(frame.shape[1]):
+        try:
+            arrays.append(pa.array(frame.iloc[:, at], from_pandas=True))
+        except (pa.ArrowException, OverflowError):
+            # Mixed Python objects have no column type. A struct stands in, which no tree can test.
+            arrays.append(pa.nulls(len(frame), pa.struct([("mixed_objects", pa.null())])))
+    if not arrays:
+        raise DataError("the input has no columns")
+    return pa.table(arrays, names=[str(name) for name in frame.columns])

@@ -1,0 +1,95 @@
+"""Arrow batches as staged blocks: rows of a workable size that still hold their own values.
+
+A staged block has one entry for each column, under the column's position: "0", "1", ... A categorical
+column carries a dictionary of its own, and a numeric column is kept as it came.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from id3spark.data import values
+from id3spark.data.columns import Column
+from id3spark.data.hashing import row_hashes
+from id3spark.data.parcels import Parcel
+
+BLOCK_ROWS = 131_072
+BLOCK_CELLS = 8_000_000
+
+
+@dataclass(frozen=True)
+class Field:
+    """A column, and whether it is taken as categories or as numbers."""
+
+    column: Column
+    categorical: bool
+
+
+def stage(fields: Sequence[Field], batches: Iterator[pa.RecordBatch]) -> Iterator[Parcel]:
+    size = max(1024, min(BLOCK_ROWS, BLOCK_CELLS // max(len(fields), 1)))
+    waiting: list[pa.RecordBatch] = []
+    rows = 0
+    for batch in batches:
+        for start in range(0, batch.num_rows, size):
+            piece = batch.slice(start, size)
+            if waiting and (rows + piece.num_rows > size or piece.schema != waiting[0].schema):
+                yield _block(fields, waiting)
+                waiting, rows = [], 0
+            waiting.append(piece)
+            rows += piece.num_rows
+    if waiting:
+        yield _block(fields, waiting)
+
+
+def rows_in(block: Parcel) -> int:
+    return len(block["0"])
+
+
+def take(block: Parcel, rows: np.ndarray) -> Parcel:
+    """The rows at these positions, of a staged or a coded block."""
+    positions = pa.array(rows)
+    return {
+        name: array.take(positions) if isinstance(array, pa.Array) else array.take(rows, axis=0)
+        for name, array in block.items()
+        if isinstance(array, pa.Array) or np.ndim(array)
+    }
+
+
+def hashes_of(block: Parcel, fields: Sequence[Field], places: Sequence[int]) -> np.ndarray:
+    return row_hashes({fields[at].column.name: block[str(at)] for at in places}, rows_in(block))
+
+
+def _block(fields: Sequence[Field], batches: list[pa.RecordBatch]) -> Parcel:
+    block = {}
+    for at, field in enumerate(fields):
+        chunks = pa.chunked_array([batch.column(at) for batch in batches])
+        if chunks.type == pa.string_view():
+            chunks = chunks.cast(pa.large_string())
+        if field.column.family == "text" and chunks.type != pa.null():
+            chunks = chunks.dictionary_encode()
+        if pa.types.is_dictionary(chunks.type) and chunks.num_chunks > 1:
+            chunks = pa.chunked_array([_wide(chunk, field) for chunk in chunks.chunks])
+        array = chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
+        if field.categorical:
+            array = _narrow(values.categories(array, values.key_type(field.column)))
+        elif pa.types.is_dictionary(array.type):
+            array = array.dictionary_decode()
+        block[str(at)] = array
+    return block
+
+
+def _wide(array: pa.DictionaryArray, field: Field) -> pa.DictionaryArray:
+    """A chunk whose dictionary Arrow can merge with others: no nulls in it, and room in the indices."""
+    if array.dictionary.null_count == 0 and array.type.index_type == pa.int32():
+        return array
+    return array.dictionary_decode().dictionary_encode()
+
+
+def _narrow(array: pa.DictionaryArray) -> pa.DictionaryArray:
+    if len(array.dictionary) > len(array):  # a slice of a table, with the whole table's dictionary
+        used = array.indices.dictionary_encode()
+        array = pa.DictionaryArray.from_arrays(used.indices, array.dictionary.take(used.dictionary))
+    index = pa.int8() if len(array.dictionary) < 2**7 else pa.int32()
+    return pa.DictionaryArray.from_arrays(array.indices.cast(index, safe=False), array.dictionary, safe=False)

@@ -1,0 +1,25 @@
+"""Compiling kernels with Numba."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+
+_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile on first use, release the GIL, and keep the machine code for the next process.
+
+    Kernels write into arrays that their callers allocate. That lets Numba's reference counting be
+    switched off, which otherwise costs more than the work in a small node.
+    """
+    try:
+        return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
+    except RuntimeError:  # no writable folder for the cache, as in a read-only container
+        return numba.njit(nogil=True, **_OPTIONS)(function)
+
+
+def inner(function: Callable[..., Any]) -> Any:
+    """A kernel that only other kernels call. It is inlined into them, and cached as part of them."""
+    return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)

@@ -1,0 +1,1 @@
+"""Counting, split search, growth and pruning. Nothing here knows about Spark."""

@@ -1,0 +1,50 @@
+"""Options that name classes, resolved against the label's values."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from id3spark.data.attributes import Attribute
+from id3spark.data.values import text_of
+from id3spark.errors import OptionError, some
+from id3spark.options import Options
+
+
+def class_index(label: Attribute, value: Any, option: str) -> int:
+    """The class that a value, or its text from a flag, names."""
+    text = text_of(value)
+    spellings = [text] if label.column.family == "text" else [text, text.lower(), text.removesuffix(".0")]
+    for spelling in spellings:
+        if spelling in label.texts:
+            return label.texts.index(spelling)
+    raise OptionError(f"{option} names {value!r}, which is not a class of {label.name!r}: {some(label.texts, 8)}")
+
+
+def check_classes(label: Attribute, options: Options) -> None:
+    """Refuse now what would be refused after the first count."""
+    totals = np.ones(len(label.values))
+    positive_class(label, totals, options)
+    class_weights(label, totals, options)
+
+
+def positive_class(label: Attribute, totals: np.ndarray, options: Options) -> int | None:
+    if len(totals) != 2:
+        for name in ("positive", "threshold"):
+            if getattr(options, name) is not None:
+                raise OptionError(f"{name} needs two classes, and label {label.name!r} has {len(totals):,}")
+        return None
+    if options.positive is not None:
+        return class_index(label, options.positive, "positive")
+    return int(totals[1] <= totals[0])
+
+
+def class_weights(label: Attribute, totals: np.ndarray, options: Options) -> np.ndarray:
+    """(classes,) scaled so that the table's total weight stays as it is."""
+    weights = np.ones(len(totals))
+    if options.class_weight == "balanced":
+        weights = 1 / np.where(totals > 0, totals, totals.sum())
+    elif isinstance(options.class_weight, Mapping):
+        for value, weight in options.class_weight.items():
+            weights[class_index(label, value, "class_weight")] = weight
+    return weights * (totals.sum() / (totals * weights).sum())

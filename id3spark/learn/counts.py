@@ -1,0 +1,76 @@
+"""Class counts for the open nodes of one level: (nodes, bins, classes).
+
+Blocks are counted on their own and the tables added, so partitioning cannot change the result.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from id3spark.data.hashing import frozen
+from id3spark.data.parcels import Parcel
+from id3spark.jit import inner, kernel
+from id3spark.learn.settings import Settings
+from id3spark.model.routing import Arrivals, Router
+from id3spark.model.tree import Tree
+
+
+@dataclass(frozen=True)
+class Level:
+    """A tree so far, and the open nodes that a pass is for."""
+
+    tree: Tree
+    nodes: np.ndarray
+    settings: Settings
+
+    @cached_property
+    def _router(self) -> Router:
+        return Router(self.tree, self.settings.fractional, self.settings.quantum)
+
+    @cached_property
+    def _slots(self) -> np.ndarray:
+        slots = np.full(self.tree.size, -1, np.int32)
+        slots[self.nodes] = np.arange(len(self.nodes))
+        return slots
+
+    def arrivals(self, block: Parcel, starts: np.ndarray | None = None) -> list[Arrivals]:
+        """A coded block's rows, each with its node's place in `nodes`, or -1 if it ends elsewhere."""
+        pieces = self._router.route(block["codes"], block.get("weight"), starts)
+        return [piece._replace(nodes=self._slots.take(piece.nodes)) for piece in pieces]
+
+
+class LevelCounts:
+    def __init__(self, level: Level) -> None:
+        self.level = level
+        self.table = np.zeros((len(level.nodes), level.settings.bins, level.settings.classes))
+        self.fingerprint = np.zeros(1, np.uint64)
+
+    def add(self, block: Parcel) -> None:
+        self.fingerprint += block["fingerprint"]
+        codes, labels = frozen(block["codes"]), frozen(block["label"])
+        for arrivals in self.level.arrivals(block):
+            _count(codes, labels, arrivals, frozen(self.level.settings.offsets), self.table)
+
+    def absorb(self, part: Parcel) -> None:
+        self.fingerprint += part["fingerprint"]
+        self.table += part["table"]
+
+    def result(self) -> Parcel:
+        return {"fingerprint": self.fingerprint, "table": self.table}
+
+
+@inner
+def count_row(codes: np.ndarray, label: int, weight: float, offsets: np.ndarray, table: np.ndarray) -> None:
+    for attribute in range(len(codes)):
+        table[np.uint64(offsets[attribute] + codes[attribute]), label] += weight
+
+
+@kernel
+def _count(
+    codes: np.ndarray, labels: np.ndarray, arrivals: Arrivals, offsets: np.ndarray, table: np.ndarray
+) -> None:
+    for at in range(len(arrivals.rows)):
+        if arrivals.nodes[at] >= 0:
+            row = arrivals.rows[at]
+            count_row(codes[row], labels[row], arrivals.weights[at], offsets, table[arrivals.nodes[at]])

@@ -1,0 +1,86 @@
+"""One node's counts with the empty bins and absent classes squeezed out, which is what the search reads.
+
+A level's table and a task's rows both become this, so the same node gets the same split from either.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from id3spark.jit import inner
+from id3spark.learn.settings import Settings
+
+
+class NodeTable(NamedTuple):
+    starts: np.ndarray
+    """(attributes + 1,) where each attribute's entries start."""
+    codes: np.ndarray
+    """(entries,) ascending within an attribute, so a missing value's entry is its first."""
+    counts: np.ndarray
+    """(entries, classes) flattened, for the classes that the node has."""
+    sizes: np.ndarray
+    """(entries,) the weight of each."""
+    groups: np.ndarray
+    """(entries,) the branch of each, under its attribute's best split."""
+    classes: np.ndarray
+    class_weights: np.ndarray
+    sums: np.ndarray
+    """(4, classes) working room."""
+
+
+ALL, KNOWN, LEFT, RIGHT = range(4)
+
+
+def node_table(settings: Settings, entries: int) -> NodeTable:
+    entries, classes = min(entries, settings.bins), settings.classes
+    return NodeTable(
+        starts=np.empty(len(settings.offsets), np.int64),
+        codes=np.empty(entries, np.int64),
+        counts=np.empty(entries * classes),
+        sizes=np.empty(entries),
+        groups=np.empty(entries, np.int32),
+        classes=np.empty(classes, np.int64),
+        class_weights=np.empty(classes),
+        sums=np.empty((4, classes)),
+    )
+
+
+@inner
+def squeeze(
+    dense: np.ndarray, touched: np.ndarray, node_counts: np.ndarray, settings: Settings, table: NodeTable
+) -> int:
+    """Move (bins, classes) counts into `table`, leaving zeros. Returns how many classes the node has.
+
+    `touched` has a bit for each bin that may hold rows, and is cleared too.
+    """
+    classes = 0
+    for k in range(len(node_counts)):
+        if node_counts[k] > 0:
+            table.classes[classes], table.class_weights[classes] = k, settings.class_weights[k]
+            classes += 1
+    entries = attribute = 0
+    table.starts[0] = 0
+    for word in range(len(touched)):
+        bits = touched[word]
+        touched[word] = 0
+        while bits:
+            at = 64 * word + np.int64(trailing_zeros(bits))
+            bits &= bits - np.uint64(1)
+            if at >= len(dense):
+                break
+            size = 0.0
+            for k in range(classes):
+                size += dense[at, table.classes[k]]
+            if size == 0:
+                continue
+            while at >= settings.offsets[attribute + 1]:
+                attribute += 1
+                table.starts[attribute] = entries
+            for k in range(classes):
+                table.counts[entries * classes + k] = dense[at, table.classes[k]]
+                dense[at, table.classes[k]] = 0
+            table.codes[entries], table.sizes[entries] = at - settings.offsets[attribute], size
+            entries += 1
+    table.starts[attribute + 1 :] = entries
+    return classes

@@ -1,0 +1,76 @@
+"""The options and the shape of the data, in the form that kernels take.
+
+Attributes lie end to end on one bin axis, each starting with its missing bin:
+
+    bin   0   1         2     3      4   5      6
+          ?   overcast  rain  sunny  ?   <= 75  > 75
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from id3spark.data.coding import Coding
+from id3spark.model.tree import Stop, Tree
+from id3spark.options import Options
+
+TOLERANCE = 1e-6
+"""Weights this close count as equal."""
+NO_LIMIT = 2**31 - 1
+
+
+class Settings(NamedTuple):
+    offsets: np.ndarray
+    """(attributes + 1,) where each attribute starts on the bin axis."""
+    numeric: np.ndarray
+    edges: np.ndarray
+    """(bins,) each numeric bin's largest value."""
+    class_weights: np.ndarray
+    fractional: bool
+    guarded: bool
+    prune_errors: bool
+    prune_chance: bool
+    min_leaf: float
+    min_gain: float
+    max_depth: int
+    quantum: float
+    ranks: int
+    """How many candidates each node remembers."""
+
+    @property
+    def bins(self) -> int:
+        return int(self.offsets[-1])
+
+    @property
+    def classes(self) -> int:
+        return len(self.class_weights)
+
+
+def settings_for(coding: Coding, options: Options, ranks: int) -> Settings:
+    attributes = coding.attributes
+    edges = [np.zeros(a.bins) if a.categorical else np.append(0.0, a.values.to_numpy()) for a in attributes]
+    return Settings(
+        offsets=np.cumsum([0, *(attribute.bins for attribute in attributes)]),
+        numeric=np.array([not attribute.categorical for attribute in attributes]),
+        edges=np.concatenate(edges),
+        class_weights=np.ones(len(coding.label.values)),
+        fractional=options.missing == "fractional",
+        guarded=options.guarded,
+        prune_errors=options.prune != "none",
+        prune_chance=options.prune == "auto",
+        min_leaf=float(options.min_leaf if options.min_leaf > 1 else 0),
+        min_gain=options.min_gain,
+        max_depth=NO_LIMIT if options.max_depth is None else min(options.max_depth, NO_LIMIT),
+        quantum=coding.quantum,
+        ranks=ranks,
+    )
+
+
+def still_open(tree: Tree, start: int, settings: Settings) -> np.ndarray:
+    """Mark the leaves from `start` on that need no search, and return the others."""
+    counts, stop = tree.counts[start:], tree.stop[start:]
+    ones = np.ones(settings.classes)
+    stop[tree.depth[start:] >= settings.max_depth] = Stop.DEPTH
+    stop[counts @ ones < 2 * settings.min_leaf - TOLERANCE] = Stop.SMALL
+    stop[(counts > 0) @ ones < 2] = Stop.PURE
+    return start + np.flatnonzero(stop == Stop.NONE)

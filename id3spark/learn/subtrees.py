@@ -1,0 +1,121 @@
+"""Finishing small nodes where their rows are: in a task, with no more passes over the table.
+
+    blocks --scatter--> pieces, by task --shuffle--> all the rows of some nodes --finish--> subtrees
+"""
+
+import heapq
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from id3spark.data.parcels import Parcel
+from id3spark.jit import kernel
+from id3spark.learn.counts import Level
+from id3spark.learn.prune import prune
+from id3spark.learn.search import search_rows
+from id3spark.learn.settings import Settings, still_open
+from id3spark.model.routing import Arrivals
+from id3spark.model.tree import Tree, graft, leaves
+
+
+@dataclass(frozen=True)
+class HandOver:
+    level: Level
+    """Its nodes are in order of task."""
+    starts: np.ndarray
+    """(tasks + 1,) where each task's nodes start."""
+
+    def scatter(self, blocks: Iterator[Parcel]) -> Iterator[Parcel]:
+        """Each block's fingerprint goes along with one of its pieces."""
+        for block in blocks:
+            rows, bounds = by_node(block, self.level.arrivals(block), len(self.level.nodes), self.level.settings)
+            ends = bounds[self.starts]
+            for order, task in enumerate(np.flatnonzero(np.diff(ends)).tolist() or [0]):
+                yield {name: array[ends[task] : ends[task + 1]] for name, array in rows.items()} | {
+                    "to": np.int64(task),
+                    "sizes": np.diff(bounds[self.starts[task] : self.starts[task + 1] + 1]).astype(np.int32),
+                    "fingerprint": block["fingerprint"] if order == 0 else np.uint64(0),
+                }
+
+    def finish(self, pieces: Iterator[Parcel]) -> Iterator[Parcel]:
+        by_task: dict[int, list[Parcel]] = {}
+        for piece in pieces:
+            by_task.setdefault(int(piece["to"]), []).append(piece)
+        tree, settings = self.level.tree, self.level.settings
+        for task in list(by_task):
+            nodes = self.level.nodes[self.starts[task] : self.starts[task + 1]]
+            fingerprint = np.sum([piece["fingerprint"] for piece in by_task[task]], dtype=np.uint64)
+            roots = leaves(tree.counts[nodes], tree.depth[nodes], settings.ranks)
+            forest = grow_subtrees(roots, *_joined(by_task.pop(task), settings), settings)
+            yield forest._asdict() | {"nodes": nodes, "fingerprint": fingerprint}
+
+
+def hand_over(level: Level, rows: np.ndarray, tasks: int) -> HandOver:
+    """Share the level's nodes, which have these many rows, evenly among tasks."""
+    loads = [(0.0, task) for task in range(min(tasks, len(rows)))]
+    owners = np.empty(len(rows), np.int64)
+    for at in np.argsort(-rows, kind="stable").tolist():
+        load, owners[at] = loads[0]
+        heapq.heapreplace(loads, (load + rows[at], loads[0][1]))
+    order = np.argsort(owners, kind="stable")
+    starts = np.searchsorted(owners[order], np.arange(owners.max() + 2))
+    return HandOver(Level(level.tree, level.nodes[order], level.settings), starts)
+
+
+def grow_subtrees(roots: Tree, block: Parcel, bounds: np.ndarray, settings: Settings) -> Tree:
+    """Grow and prune a forest from its roots, given their rows in order of root."""
+    grafts = []
+    nodes, places, size = leaves(roots.counts, roots.depth, settings.ranks), np.arange(roots.size), roots.size
+    while nodes.size:
+        stumps = search_rows(nodes, block, bounds, settings)
+        opened = still_open(stumps, nodes.size, settings)
+        grafts.append((places, stumps))
+        starts = np.repeat(np.arange(nodes.size, dtype=np.int32), np.diff(bounds))
+        block, bounds = by_node(block, Level(stumps, opened, settings).arrivals(block, starts), len(opened), settings)
+        places, size = opened + size - nodes.size, size + stumps.size - nodes.size
+        nodes = leaves(stumps.counts[opened], stumps.depth[opened], settings.ranks)
+    return prune(graft(roots, grafts), settings, roots.size)
+
+
+def by_node(block: Parcel, pieces: list[Arrivals], nodes: int, settings: Settings) -> tuple[Parcel, np.ndarray]:
+    """The rows that reached an open node, in order of node, and the bounds of each node's."""
+    bounds = np.zeros(nodes + 2, np.int64)
+    for piece in pieces:
+        _tally(piece.nodes, bounds)
+    bounds[1] = 0
+    bounds = np.cumsum(bounds)[1:]
+    codes, size = block["codes"], bounds[-1]
+    weighted = "weight" in block or settings.fractional
+    order, weights, places = np.empty(size, np.int32), np.empty(size * weighted), bounds.copy()
+    for piece in pieces:
+        _place(piece, places, order, weights)
+    rows = {"codes": codes.take(order, axis=0), "label": block["label"].take(order)}
+    return rows | ({"weight": weights} if weighted else {}), bounds
+
+
+def _joined(pieces: list[Parcel], settings: Settings) -> tuple[Parcel, np.ndarray]:
+    names = [name for name in ("codes", "label", "weight") if name in pieces[0]]
+    block = {name: np.concatenate([piece[name] for piece in pieces]) for name in names}
+    slots = np.arange(len(pieces[0]["sizes"]), dtype=np.int32)
+    nodes = np.concatenate([np.repeat(slots, piece["sizes"]) for piece in pieces])
+    pieces.clear()
+    arrivals = Arrivals(np.arange(len(nodes), dtype=np.int32), nodes, block.get("weight", np.empty(0)))
+    return by_node(block, [arrivals], len(slots), settings)
+
+
+@kernel
+def _tally(nodes: np.ndarray, sizes: np.ndarray) -> None:
+    for node in nodes:
+        sizes[node + 2] += 1
+
+
+@kernel
+def _place(arrivals: Arrivals, places: np.ndarray, order: np.ndarray, weights: np.ndarray) -> None:
+    for at in range(len(arrivals.nodes)):
+        node = arrivals.nodes[at]
+        if node >= 0:
+            order[places[node]] = arrivals.rows[at]
+            if len(weights):
+                weights[places[node]] = arrivals.weights[at]
+            places[node] += 1

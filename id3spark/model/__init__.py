@@ -1,0 +1,1 @@
+"""The flat tree, routing, scoring and the saved format."""

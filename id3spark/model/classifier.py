@@ -1,0 +1,138 @@
+"""A trained model: its tree, what the codes mean, and how counts become a decision."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from id3spark.data import values
+from id3spark.data.attributes import Attribute, code_type, encode_rows
+from id3spark.data.columns import Column, Header
+from id3spark.data.parcels import Parcel
+from id3spark.data.staging import Field, rows_in
+from id3spark.errors import OptionError
+from id3spark.model.routing import Router
+from id3spark.model.tree import Tree
+from id3spark.options import Options
+
+SMOOTHING = 1.0
+"""Each node's class rates take in this many rows' worth of its parent's."""
+
+
+class Scores(NamedTuple):
+    """Rows that end alike share an outcome, so a large block needs only a small table."""
+
+    outcomes: np.ndarray
+    """(rows,) places in `probabilities`."""
+    probabilities: np.ndarray
+    """(outcomes, classes)"""
+
+
+@dataclass(frozen=True)
+class Training:
+    """What the model was trained on."""
+
+    rows: int
+    unlabelled: int = 0
+    left_out: dict[str, str] = field(default_factory=dict)
+    histograms: list[dict[str, Any]] = field(default_factory=list)
+    """For each attribute, the weight that is "missing", and the "counts" of its values or "edges"."""
+
+
+@dataclass(frozen=True, eq=False)
+class Classifier:
+    label: Attribute
+    attributes: list[Attribute]
+    tree: Tree
+    options: Options
+    class_weights: np.ndarray
+    positive: int | None
+    training: Training
+
+    @cached_property
+    def classes(self) -> pa.Array:
+        """The label's values, in its own type."""
+        return values.restore(self.label.values, self.label.column)
+
+    @cached_property
+    def tested(self) -> list[int]:
+        """The attributes that scoring needs. Coded rows hold just these."""
+        return np.unique(self.tree.attribute[self.tree.attribute >= 0]).tolist()
+
+    @property
+    def n_leaves(self) -> int:
+        return int((self.tree.arity == 0).sum())
+
+    @property
+    def depth(self) -> int:
+        return int(self.tree.depth.max())
+
+    @cached_property
+    def probabilities(self) -> np.ndarray:
+        """(nodes, classes)"""
+        return class_rates(self.tree, SMOOTHING * self.options.guarded)
+
+    def decide(self, probabilities: np.ndarray) -> np.ndarray:
+        """(outcomes, classes) -> the class predicted for each."""
+        if self.options.threshold is not None and self.positive is not None:
+            flagged = probabilities[:, self.positive] >= self.options.threshold
+            return np.where(flagged, self.positive, 1 - self.positive)
+        return (probabilities * self.class_weights).argmax(axis=1)
+
+    def at_threshold(self, threshold: float | None) -> "Classifier":
+        if threshold is None:
+            return self
+        if self.positive is None:
+            raise OptionError(f"threshold needs two classes, and this model has {len(self.classes):,}")
+        return replace(self, options=replace(self.options, threshold=threshold))
+
+    def fields(self, header: Header) -> list[Field]:
+        """The columns of a table that stand for the tested attributes."""
+        return [field_for(self.attributes[at], header) for at in self.tested]
+
+    def encode(self, staged: Parcel) -> np.ndarray:
+        """A staged block that starts with `fields` -> (rows, tested attributes) codes."""
+        tested = [self.attributes[at] for at in self.tested]
+        arrays = [staged[str(at)] for at in range(len(tested))]
+        return encode_rows(tested, arrays, rows_in(staged), self.code_type)
+
+    @cached_property
+    def code_type(self) -> np.dtype:
+        return code_type(max((self.attributes[at].bins + 1 for at in self.tested), default=1))
+
+    def score(self, codes: np.ndarray) -> Scores:
+        return Scores(self._router.ends(codes), self.probabilities)
+
+    @cached_property
+    def _router(self) -> Router:
+        places = np.searchsorted(self.tested, self.tree.attribute).astype(np.int32)
+        return Router(self.tree._replace(attribute=np.where(self.tree.attribute >= 0, places, np.int32(-1))))
+
+    def importances(self) -> dict[str, float]:
+        """Each attribute's share of the gain, counted over the rows that met its tests. Largest first."""
+        tests = self.tree.attribute >= 0
+        gained = (self.tree.gains[:, 0] * (self.tree.counts @ self.class_weights))[tests]
+        sums = np.bincount(self.tree.attribute[tests], np.maximum(gained, 0), len(self.attributes))
+        shares = sums / (sums.sum() or 1)
+        return {self.attributes[at].name: float(shares[at]) for at in np.argsort(-shares, kind="stable")}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Tasks rebuild what is cached, which is less work than sending it."""
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+
+def field_for(attribute: Attribute, header: Header, role: str = "the model's attribute") -> Field:
+    """The table's column for an attribute, to be read in the type that it had in training."""
+    return Field(Column(header.match(attribute.column, role).name, attribute.column.type), attribute.categorical)
+
+
+def class_rates(tree: Tree, smoothing: float) -> np.ndarray:
+    sizes = tree.counts.sum(axis=1, keepdims=True)
+    rates = tree.counts / sizes
+    if smoothing:
+        parents = tree.parents
+        for level in tree.levels()[1:]:
+            rates[level] = (tree.counts[level] + smoothing * rates[parents[level]]) / (sizes[level] + smoothing)
+    return rates

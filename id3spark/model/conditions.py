@@ -1,0 +1,77 @@
+"""What a branch asks of a row, and how to say it."""
+
+from dataclasses import dataclass
+
+from id3spark.data.attributes import Attribute
+from id3spark.model.tree import Tree
+
+ANY = 2**31 - 1
+
+
+@dataclass(frozen=True, slots=True)
+class Condition:
+    """Met by a missing value if `missing`, and by a known one whose code is in `codes`.
+
+    Where `codes` is None, a known value meets it if low < code <= high and the code is not in `unless`.
+    """
+
+    attribute: int
+    missing: bool = False
+    codes: tuple[int, ...] | None = None
+    low: int = 0
+    high: int = ANY
+    unless: tuple[int, ...] = ()
+
+
+def branch_conditions(tree: Tree, node: int) -> list[Condition]:
+    attribute, cut = int(tree.attribute[node]), int(tree.cut[node])
+    missing, arity = int(tree.missing[node]), int(tree.arity[node])
+    if cut >= 0:
+        sides = [Condition(attribute, missing == 0, high=cut), Condition(attribute, missing == 1, low=cut)]
+        return sides + [Condition(attribute, True, ())] * (arity - 2)
+    routes = slice(tree.route_start[node], tree.route_start[node] + tree.route_size[node])
+    routed = tree.route_code[routes].tolist()
+    codes: list[list[int]] = [[] for _ in range(arity)]
+    for code, branch in zip(routed, tree.route_branch[routes].tolist(), strict=True):
+        codes[branch].append(code)
+    other = tree.other[node]
+    return [
+        Condition(attribute, missing == branch, unless=tuple(routed))
+        if branch == other
+        else Condition(attribute, missing == branch, tuple(codes[branch]))
+        for branch in range(arity)
+    ]
+
+
+def conditions(tree: Tree) -> list[Condition]:
+    """For each node of a tidy tree, the condition that leads to it. The root's is a placeholder."""
+    found = [Condition(-1)]
+    for node in tree.arity.nonzero()[0].tolist():
+        found += branch_conditions(tree, node)
+    return found
+
+
+def describe(condition: Condition, attributes: list[Attribute], most_values: int = ANY) -> str:
+    attribute = attributes[condition.attribute]
+    name = plain(attribute.name)
+    if condition.codes == ():
+        return f"{name} is missing"
+    if listed := condition.codes or condition.unless:
+        texts = [plain(attribute.texts[code - 1], len(listed) > 1) for code in listed[:most_values]]
+        texts += [f"and {len(listed) - most_values:,} more"] * (len(listed) > most_values)
+        if len(listed) == 1:
+            text = f"{name} {'=' if condition.codes else '!='} {texts[0]}"
+        else:
+            text = f"{name} {'in' if condition.codes else 'not in'} {{{', '.join(texts)}}}"
+    elif condition.high == ANY:
+        text = f"{name} > {attribute.texts[condition.low - 1]}" if condition.low else f"{name} is not missing"
+    else:
+        text = f"{name} <= {attribute.texts[condition.high - 1]}"
+        text = f"{attribute.texts[condition.low - 1]} < {text}" if condition.low else text
+    return text + " or missing" * condition.missing
+
+
+def plain(text: str, in_a_list: bool = False) -> str:
+    """Text as it is, or quoted where it would otherwise be misread or would disturb a terminal."""
+    unclear = not text or text != text.strip() or not text.isprintable() or (in_a_list and "," in text)
+    return repr(text) if unclear else text

@@ -1,0 +1,145 @@
+"""The saved model: one JSON object. docs/model-format.md describes it.
+
+Kernels don't check bounds, so everything that they index by is checked on loading.
+"""
+
+import json
+import math
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from id3spark.data.attributes import Attribute
+from id3spark.data.columns import Column
+from id3spark.data.values import key_type
+from id3spark.errors import ModelFileError
+from id3spark.model.classifier import Classifier, Training
+from id3spark.model.tree import Stop, Tree, linked
+from id3spark.options import Options
+
+FORMAT = "id3spark-model"
+FORMAT_VERSION = 1
+RANKS = 3
+"""Candidates saved for each node: the winner and two runners-up."""
+
+_DERIVED = ("first", "route_start", "depth")
+
+
+def dumps(model: Classifier) -> bytes:
+    document = {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        "label": _attribute_json(model.label),
+        "options": model.options.to_dict(),
+        "class_weights": model.class_weights.tolist(),
+        "positive": model.positive,
+        "attributes": [_attribute_json(attribute) for attribute in model.attributes],
+        "training": asdict(model.training),
+        "tree": _tree_json(model.tree),
+    }
+    entries = (f'"{key}": {json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))}' for key, value in document.items())
+    return ("{\n" + ",\n".join(entries) + "\n}\n").encode()
+
+
+def loads(content: bytes, path: str) -> Classifier:
+    try:
+        document = json.loads(content)
+    except (ValueError, RecursionError):
+        raise ModelFileError(f"{path} is damaged or is not a model file: it is not complete JSON") from None
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise ModelFileError(f"{path} is not an id3spark model file")
+    version = document.get("format_version")
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise ModelFileError(
+            f"{path} has format version {version}, from a newer id3spark; "
+            f"this one reads up to {FORMAT_VERSION}. Upgrade id3spark."
+        )
+    try:
+        _require(version == FORMAT_VERSION, "format_version")
+        return _model(document)
+    except KeyError as error:
+        raise ModelFileError(f"model file {path} is damaged: it has no {error}") from None
+    except (ValueError, TypeError, IndexError, AttributeError, OverflowError) as error:
+        raise ModelFileError(f"model file {path} is damaged: {str(error)[:100]}") from None
+
+
+def _attribute_json(attribute: Attribute) -> dict[str, Any]:
+    listed = attribute.values.to_pylist()
+    if pa.types.is_floating(attribute.values.type):
+        listed = [value if math.isfinite(value) else str(value) for value in listed]
+    return asdict(attribute.column) | {"categorical": attribute.categorical, "values": listed}
+
+
+def _tree_json(tree: Tree) -> dict[str, Any]:
+    whole = (tree.counts == np.rint(tree.counts)).all() and tree.counts.max() < 2**53
+    tree = tree._replace(
+        counts=tree.counts.astype(np.int64) if whole else tree.counts,
+        candidates=tree.candidates[:, :RANKS],
+        gains=tree.gains[:, :RANKS],
+    )
+    return {name: array.ravel().tolist() for name, array in tree._asdict().items() if name not in _DERIVED}
+
+
+def _model(document: dict[str, Any]) -> Classifier:
+    label = _attribute(document["label"])
+    attributes = [_attribute(entry) for entry in document["attributes"]]
+    classes, positive = len(label.values), document["positive"]
+    weights = np.array(document["class_weights"], np.float64)
+    _require(weights.shape == (classes,) and (weights > 0).all(), "class_weights")
+    _require(positive in (0, 1) if classes == 2 else positive is None, "positive")
+    training = Training(**document["training"])
+    _require(len(training.histograms) == len(attributes), "training")
+    tree = _tree(document["tree"], attributes, classes)
+    return Classifier(label, attributes, tree, Options.of(document["options"]), weights, positive, training)
+
+
+def _attribute(entry: dict[str, Any]) -> Attribute:
+    column = Column(entry["name"], entry["type"])
+    _require(isinstance(column.name, str) and column.family not in ("other", "empty"), "a column's type")
+    kind = key_type(column) if entry["categorical"] else pa.float64()
+    listed = [float(value) for value in entry["values"]] if kind == pa.float64() else entry["values"]
+    array = pa.array(listed, kind)
+    _require(not array.null_count and array.equals(array.unique().sort()), f"the values of {column.name!r}")
+    return Attribute(column, bool(entry["categorical"]), array)
+
+
+def _tree(entry: dict[str, Any], attributes: list[Attribute], classes: int) -> Tree:
+    nodes = len(entry["attribute"])
+    shapes = {"counts": (nodes, classes), "candidates": (nodes, RANKS), "gains": (nodes, RANKS)}
+    shapes |= dict.fromkeys(("route_code", "route_branch"), (sum(entry["route_size"]),))  # type: ignore[arg-type]
+    arrays = {name: np.zeros(nodes, np.int32) for name in _DERIVED}
+    for name in set(Tree._fields) - set(_DERIVED):
+        array = np.array(entry[name], np.float64 if name in ("counts", "gains") else np.int32)
+        shape = shapes.get(name, (nodes,))
+        _require(array.size == math.prod(shape) and np.isfinite(array).all(), name)
+        arrays[name] = array.reshape(shape)
+    tree = linked(Tree(**arrays))
+    _check(tree, attributes)
+    for depth, level in enumerate(tree.levels()):
+        tree.depth[level] = depth
+    return tree
+
+
+def _check(tree: Tree, attributes: list[Attribute]) -> None:
+    tests = tree.arity > 0
+    _require((tree.arity >= 0).all() and tree.arity.sum() + 1 == tree.size, "arity")
+    _require((tree.first[tests] > np.flatnonzero(tests)).all(), "arity")
+    _require(((tree.attribute >= 0) == tests).all() and tree.attribute.max() < len(attributes), "attribute")
+    _require(tree.candidates.max() < len(attributes), "candidates")
+    _require(np.isin(tree.stop, list(Stop)).all(), "stop")
+    _require((tree.counts >= 0).all() and (tree.counts.sum(axis=1) > 0).all(), "counts")
+    _require((np.maximum(tree.missing, tree.other) < tree.arity).all(), "a branch")
+    bins = np.array([attribute.bins for attribute in attributes])[tree.attribute]
+    _require(((tree.cut == -1) | ((tree.cut > 0) & (tree.cut < bins) & (tree.arity > 1))).all(), "cut")
+    _require((tree.route_size >= 0).all(), "route_size")
+    owner = np.repeat(np.arange(tree.size), tree.route_size)
+    _require(((tree.route_code > 0) & (tree.route_code < bins[owner])).all(), "route_code")
+    _require(((np.diff(tree.route_code) > 0) | (np.diff(owner) > 0)).all(), "route_code")
+    _require(((tree.route_branch >= 0) & (tree.route_branch < tree.arity[owner])).all(), "route_branch")
+
+
+def _require(holds: Any, what: str) -> None:
+    if not holds:
+        raise ValueError(f"{what} is not valid")

@@ -1,0 +1,115 @@
+"""Sending coded rows down a tree. Training and in-memory scoring both use this."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from id3spark.data.hashing import frozen
+from id3spark.jit import inner, kernel
+from id3spark.model.tree import Tree
+
+UNROUNDED = 2.0**-200
+
+
+class Arrivals(NamedTuple):
+    """Where rows came to rest. A row that went down several branches is listed once for each."""
+
+    rows: np.ndarray
+    nodes: np.ndarray
+    weights: np.ndarray
+
+
+class Router:
+    def __init__(self, tree: Tree, fractional: bool = False, quantum: float = UNROUNDED) -> None:
+        """With `fractional`, a missing value goes down every branch, in shares rounded to `quantum`."""
+        self._tree = Tree(*map(frozen, tree))
+        self._sizes = tree.counts.sum(axis=1) if fractional else np.empty(0)
+        self._quantum = quantum
+
+    def route(
+        self, codes: np.ndarray, weights: np.ndarray | None = None, starts: np.ndarray | None = None
+    ) -> Iterator[Arrivals]:
+        """(rows, attributes) codes -> arrivals in row order, in one piece unless rows multiply."""
+        weights = frozen(np.empty(0) if weights is None else weights)
+        starts = frozen(np.empty(0, np.int32) if starts is None else starts)
+        spare = len(self._sizes)
+        stack = (np.empty(spare + 1, np.int32), np.empty(spare + 1))
+        row = 0
+        while row < len(codes):
+            room = 2 * len(codes) + spare if spare else len(codes)
+            out = Arrivals(np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room))
+            row, used = _route(
+                self._tree, self._sizes, self._quantum, frozen(codes), weights, starts, row, stack, out
+            )
+            yield Arrivals(*(array[:used] for array in out))
+
+    def ends(self, codes: np.ndarray) -> np.ndarray:
+        """The node where each row stops, for a router that is not fractional."""
+        return next(self.route(codes)).nodes if len(codes) else np.empty(0, np.int32)
+
+
+@inner
+def branch_of(tree: Tree, node: int, code: int) -> int:
+    """The branch that a code takes at a node, or -1."""
+    if code == 0:
+        return tree.missing[node]
+    if tree.cut[node] >= 0:
+        return 1 if code > tree.cut[node] else 0
+    low = np.int64(tree.route_start[node])
+    end = low + tree.route_size[node]
+    guess = low + code - 1  # right wherever the node has a route for every value
+    if guess < end and tree.route_code[guess] == code:
+        return tree.route_branch[guess]
+    high = end
+    while low < high:
+        middle = (low + high) >> 1
+        if tree.route_code[middle] < code:
+            low = middle + 1
+        else:
+            high = middle
+    return tree.route_branch[low] if low < end and tree.route_code[low] == code else tree.other[node]
+
+
+@kernel
+def _route(
+    tree: Tree,
+    sizes: np.ndarray,
+    quantum: float,
+    codes: np.ndarray,
+    weights: np.ndarray,
+    starts: np.ndarray,
+    first_row: int,
+    stack: tuple[np.ndarray, np.ndarray],
+    out: Arrivals,
+) -> tuple[int, int]:
+    """Route rows until `out` is full. Returns the next row, and how much of `out` is used."""
+    stack_nodes, stack_weights = stack
+    used = 0
+    for row in range(first_row, len(codes)):
+        if used + len(sizes) > len(out.rows):
+            return row, used
+        node = np.int64(starts[row]) if len(starts) else 0
+        weight = weights[row] if len(weights) else 1.0
+        waiting = 0
+        while True:
+            code = branch = -1
+            if tree.attribute[node] >= 0:
+                code = np.int64(codes[row, tree.attribute[node]])
+                branch = branch_of(tree, node, code)
+            if branch >= 0:
+                node = np.int64(tree.first[node] + branch)
+                continue
+            if code == 0 and len(sizes):
+                for child in range(tree.first[node], tree.first[node] + tree.arity[node]):
+                    share = np.rint(weight * (sizes[child] / sizes[node]) / quantum) * quantum
+                    stack_nodes[waiting], stack_weights[waiting] = child, share
+                    waiting += share > 0
+            else:
+                out.rows[used], out.nodes[used], out.weights[used] = row, node, weight
+                used += 1
+            if waiting == 0:
+                break
+            waiting -= 1
+            node, weight = np.int64(stack_nodes[waiting]), stack_weights[waiting]
+    return len(codes), used

@@ -1,0 +1,145 @@
+"""The flat tree: one array for each property of a node.
+
+A node's children lie side by side after it, and a test names a branch: child = first + branch.
+
+    node   attribute   cut   first   arity   routes (code -> branch)
+    0      outlook     -1    1       3       1 -> 0, 2 -> 1, 3 -> 2
+    3      humidity    4     6       2       code <= 4 -> 0, else 1
+
+A row that has no branch at a node stops there, and gets that node's distribution. The same arrays hold a
+forest, whose roots come first; that is how a level's splits and a task's subtrees travel.
+"""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Stop(IntEnum):
+    """Why a node is a leaf."""
+
+    NONE = 0
+    PURE = 1
+    DEPTH = 2
+    SMALL = 3
+    NO_SPLIT = 4
+    GAIN = 5
+    CHANCE = 6
+    PRUNED = 7
+
+
+class Tree(NamedTuple):
+    attribute: np.ndarray
+    """The attribute tested, or -1 at a leaf."""
+    cut: np.ndarray
+    """The last code of branch 0 at a threshold, or -1 where routes decide."""
+    first: np.ndarray
+    arity: np.ndarray
+    missing: np.ndarray
+    """The branch for a missing value, or -1."""
+    other: np.ndarray
+    """The branch for a value with no route, or -1."""
+    route_start: np.ndarray
+    route_size: np.ndarray
+    depth: np.ndarray
+    stop: np.ndarray
+    candidates: np.ndarray
+    """(nodes, ranks): the attributes that were best here, the winner first, then -1."""
+    gains: np.ndarray
+    """(nodes, ranks)"""
+    counts: np.ndarray
+    """(nodes, classes): the weight of the training rows."""
+    route_code: np.ndarray
+    """Every node's routes end to end, each node's sorted by code."""
+    route_branch: np.ndarray
+
+    @property
+    def size(self) -> int:
+        return len(self.attribute)
+
+    @property
+    def parents(self) -> np.ndarray:
+        parents = np.full(self.size, -1, np.int32)
+        parents[spans(self.first, self.arity)] = np.repeat(np.arange(self.size), self.arity)
+        return parents
+
+    def children(self, node: int) -> range:
+        return range(self.first[node], self.first[node] + self.arity[node])
+
+    def levels(self, roots: int = 1) -> list[np.ndarray]:
+        """The nodes that can be reached, a level at a time."""
+        levels = [np.arange(roots)]
+        while len(below := spans(self.first[levels[-1]], self.arity[levels[-1]])):
+            levels.append(below)
+        return levels
+
+
+NODE_FIELDS = Tree._fields[:-2]
+_AT_A_LEAF = {"attribute": -1, "cut": -1, "first": 0, "arity": 0, "missing": -1, "other": -1}
+_AT_A_LEAF |= {"route_start": 0, "route_size": 0}
+
+
+def leaves(counts: np.ndarray, depth: np.ndarray | int, ranks: int) -> Tree:
+    """A forest of lone leaves."""
+    nodes = len(counts)
+    return Tree(
+        **{name: np.full(nodes, value, np.int32) for name, value in _AT_A_LEAF.items()},
+        depth=np.full(nodes, depth, np.int32),
+        stop=np.zeros(nodes, np.int32),
+        candidates=np.full((nodes, ranks), -1, np.int32),
+        gains=np.zeros((nodes, ranks)),
+        counts=np.array(counts, np.float64),
+        route_code=np.empty(0, np.int32),
+        route_branch=np.empty(0, np.int32),
+    )
+
+
+def spans(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """range(start, start + size) for each pair, end to end."""
+    ends = np.cumsum(sizes, dtype=np.int64)
+    return np.repeat(starts - (ends - sizes), sizes) + np.arange(ends[-1] if len(ends) else 0)
+
+
+def graft(tree: Tree, grafts: list[tuple[np.ndarray, Tree]]) -> Tree:
+    """For each (nodes, forest): the forest's roots replace those nodes, and the rest of it is appended.
+
+    A later graft may replace nodes that an earlier one added.
+    """
+    parts, roots = [tree], []
+    size, routes = tree.size, len(tree.route_code)
+    for nodes, forest in grafts:
+        moved = forest._replace(
+            first=forest.first + (size - len(nodes)), route_start=forest.route_start + routes
+        )
+        roots.append((nodes, moved))
+        parts.append(moved._replace(**{name: getattr(moved, name)[len(nodes) :] for name in NODE_FIELDS}))
+        size, routes = size + forest.size - len(nodes), routes + len(forest.route_code)
+    whole = Tree(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
+    for nodes, forest in roots:
+        for name in NODE_FIELDS:
+            getattr(whole, name)[nodes] = getattr(forest, name)[: len(nodes)]
+    return whole
+
+
+def cut_back(tree: Tree, nodes: np.ndarray, why: Stop) -> Tree:
+    """The tree with these nodes as leaves. What was below them stays until `tidy`."""
+    changed = {name: getattr(tree, name).copy() for name in (*_AT_A_LEAF, "stop")}
+    for name, value in (_AT_A_LEAF | {"stop": why}).items():
+        changed[name][nodes] = value
+    return tree._replace(**changed)
+
+
+def tidy(tree: Tree, roots: int = 1) -> Tree:
+    """The reachable nodes, numbered level by level. Equal trees have equal arrays after this."""
+    order = np.concatenate(tree.levels(roots))
+    kept = {name: getattr(tree, name)[order] for name in NODE_FIELDS}
+    routes = spans(kept["route_start"], kept["route_size"])
+    return linked(Tree(**kept, route_code=tree.route_code[routes], route_branch=tree.route_branch[routes]), roots)
+
+
+def linked(tree: Tree, roots: int = 1) -> Tree:
+    """Fill in `first` and `route_start`, which follow from the rest when nodes are in level order."""
+    first = np.where(tree.arity > 0, roots + np.cumsum(tree.arity) - tree.arity, 0)
+    route_start = np.cumsum(tree.route_size) - tree.route_size
+    return tree._replace(first=first.astype(np.int32), route_start=route_start.astype(np.int32))

@@ -1,0 +1,131 @@
+"""Every tree option, with its default and its range. Flags, config keys and ml Params derive from here."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from numbers import Integral, Real
+from typing import Any
+
+from id3spark.errors import OptionError, did_you_mean
+
+_ID3 = {"criterion": "gain", "branching": "multiway", "missing": "branch", "prune": "auto", "min_leaf": 2}
+ALGORITHMS: dict[str, dict[str, Any]] = {
+    "id3": _ID3,
+    "textbook": _ID3 | {"prune": "none", "min_leaf": 1},
+}
+
+
+@dataclass(frozen=True)
+class Spec:
+    """What an option accepts. `kind` is names, text, choice, integer, number, switch, value or table."""
+
+    kind: str
+    help: str
+    choices: tuple[str, ...] = ()
+    low: float = 0
+    high: float = math.inf
+
+
+def _option(kind: str, help: str, default: Any = None, **limits: Any) -> Any:
+    return field(default=default, metadata={"spec": Spec(kind, help, **limits)})
+
+
+@dataclass(frozen=True)
+class Options:
+    """How to grow a tree. An option left as None takes the algorithm's default."""
+
+    features: tuple[str, ...] | None = _option("names", "Columns to use. Default: every usable one.")
+    exclude: tuple[str, ...] = _option("names", "Columns to leave out.", ())
+    categorical: tuple[str, ...] = _option("names", "Numeric columns to treat as categories.", ())
+    weight: str | None = _option("text", "A column of row weights. A weight of 3 counts as three rows.")
+    class_weight: str | Mapping[Any, float] | None = _option(
+        "table", "'balanced', or a weight for each class, as in yes=5,no=1."
+    )
+    positive: Any = _option("value", "With two classes, the one of interest. Default: the rarer.")
+    threshold: float | None = _option(
+        "number", "Predict the positive class from this probability upward.", high=1
+    )
+    algorithm: str = _option("choice", "A named set of defaults.", "id3", choices=tuple(ALGORITHMS))
+    criterion: str = _option("choice", "How splits are compared.", choices=("gain",))
+    branching: str = _option("choice", "How a categorical attribute splits.", choices=("multiway",))
+    missing: str = _option("choice", "Where a missing value goes.", choices=("branch",))
+    prune: str = _option("choice", "Which splits are taken back.", choices=("auto", "error", "none"))
+    max_depth: int | None = _option("integer", "The most tests on any path. Default: no limit.")
+    min_leaf: int = _option("integer", "A split needs two branches with this many rows.", low=1)
+    min_gain: float = _option("number", "The least gain for which a node is split.", 0.0)
+    max_bins: int = _option(
+        "integer", "Bins for each numeric column of a table over 100,000 rows.", 255, low=2, high=65_535
+    )
+    hand_over: int | None = _option(
+        "integer", "Nodes of up to this many rows are finished in tasks; 0 turns that off. Default: by size."
+    )
+
+    def __post_init__(self) -> None:
+        for option in fields(self):
+            value = getattr(self, option.name)
+            value = option.default if value is None else checked(option.name, value)
+            object.__setattr__(self, option.name, value)
+        for name, value in ALGORITHMS[self.algorithm].items():
+            if getattr(self, name) is None:
+                object.__setattr__(self, name, value)
+        if isinstance(self.class_weight, Mapping) and not all(self.class_weight.values()):
+            raise OptionError("class_weight must be above 0 for every class")
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> "Options":
+        for name in given:
+            if name not in SPECS:
+                raise OptionError(f"{name!r} is not an option. {did_you_mean(name, SPECS)}")
+        return cls(**given)
+
+    @property
+    def guarded(self) -> bool:
+        """Whether identifiers are left out, many-valued splits demoted and probabilities smoothed."""
+        return self.algorithm != "textbook"
+
+    def to_dict(self) -> dict[str, Any]:
+        """The options that shape the model, as JSON values."""
+        return {name: _plain(getattr(self, name)) for name in SPECS if name != "hand_over"}
+
+
+SPECS: dict[str, Spec] = {option.name: option.metadata["spec"] for option in fields(Options)}
+
+
+def checked(name: str, value: Any, spec: Spec | None = None) -> Any:
+    """The value in its standard form, or an error that says what the option takes."""
+    spec = spec or SPECS[name]
+    if spec.kind == "names":
+        names = tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
+        if all(isinstance(item, str) for item in names):
+            return names
+        wanted = "a list of column names"
+    elif spec.kind in ("integer", "number"):
+        whole = spec.kind == "integer"
+        fits = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+        if fits and spec.low <= value <= spec.high and math.isfinite(value):
+            return int(value) if whole else float(value)
+        limits = f"of at least {spec.low}" if spec.high == math.inf else f"from {spec.low} to {spec.high}"
+        wanted = f"a {'whole ' * whole}number {limits}"
+    elif spec.kind == "table":
+        if isinstance(value, Mapping):
+            return {k: checked(f"{name} of {k!r}", v, Spec("number", "")) for k, v in value.items()}
+        if value == "balanced":
+            return value
+        wanted = "'balanced' or a weight for each class"
+    elif spec.kind == "choice":
+        if value in spec.choices:
+            return value
+        wanted = "one of " + ", ".join(spec.choices)
+    elif spec.kind == "value" or isinstance(value, bool if spec.kind == "switch" else str):
+        return value
+    else:
+        wanted = "true or false" if spec.kind == "switch" else "a name"
+    raise OptionError(f"{name} must be {wanted}, not {value!r}")
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {str(key): _plain(value[key]) for key in sorted(value, key=str)}
+    if isinstance(value, tuple):
+        return list(value)
+    return value if isinstance(value, str | int | float | None) else str(value)

@@ -1,0 +1,1 @@
+"""Files: models, reports and versioned stores."""
