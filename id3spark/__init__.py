@@ -1,0 +1,36 @@
+"""ID3 decision trees and their successors, trained on Apache Spark."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from id3spark.errors import DataError, Id3Error, ModelFileError, OptionError, StorageError
+from id3spark.options import Options
+
+if TYPE_CHECKING:
+    from id3spark.api import Model, load, train
+    from id3spark.evaluation.metrics import Evaluation
+
+__version__ = "0.1.0"
+__all__ = [
+    "DataError",
+    "Evaluation",
+    "Id3Error",
+    "Model",
+    "ModelFileError",
+    "OptionError",
+    "Options",
+    "StorageError",
+    "load",
+    "train",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """The API is imported on first use, so that `--help` and executors load only what they need."""
+    if name in __all__:
+        return getattr(importlib.import_module("id3spark.api"), name)
+    raise AttributeError(f"module 'id3spark' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

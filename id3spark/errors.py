@@ -35,6 +35,8 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
 
 def some(values: Sequence[object], most: int = 5) -> str:
     """The first few values, each cut short, so that a message never holds a whole row."""
-    shown = [repr(v if len(v) <= 40 else v[:37] + "...") if isinstance(v, str) else str(v) for v in values[:most]]
+    shown = [
+        repr(v if len(v) <= 40 else v[:37] + "...") if isinstance(v, str) else str(v) for v in values[:most]
+    ]
     more = f" and {len(values) - most:,} more" if len(values) > most else ""
     return ", ".join(shown) + more

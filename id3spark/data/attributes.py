@@ -55,13 +55,16 @@ class Attribute:
             self.bin(values.numbers(staged), codes)
 
     def bin(self, numbers: np.ndarray, codes: np.ndarray) -> None:
-        _bin(self._padded_edges, frozen(numbers), codes)
+        _bin(self._edge_heap, frozen(numbers), codes)
 
     @cached_property
-    def _padded_edges(self) -> np.ndarray:
-        edges = np.full(1 << len(self.values).bit_length(), np.inf)
+    def _edge_heap(self) -> np.ndarray:
+        """The edges as a complete binary search tree, in which node i has the children 2i and 2i + 1."""
+        height = len(self.values).bit_length()
+        edges = np.full(1 << height, np.inf)
         edges[: len(self.values)] = self.values.to_numpy()
-        return edges
+        levels = [edges[(1 << up) - 1 :: 2 << up] for up in reversed(range(height))]
+        return np.concatenate([[np.inf], *levels])
 
 
 def encode_rows(attributes: list[Attribute], staged: list[pa.Array], rows: int, kind: np.dtype) -> np.ndarray:
@@ -98,16 +101,16 @@ def _look_up(table: np.ndarray, slots: np.ndarray, codes: np.ndarray) -> None:
 
 
 @kernel
-def _bin(edges: np.ndarray, numbers: np.ndarray, codes: np.ndarray) -> None:
-    """A binary search with no branch to mispredict, stepping a batch of rows at a time so that loads overlap."""
-    for start in range(0, len(numbers), 1024):
-        batch, below = numbers[start : start + 1024], codes[start : start + 1024]
-        below[:] = 0
-        half = np.uint64(len(edges) // 2)
-        while half:
-            for row in range(len(batch)):
-                at = np.uint64(below[row])
-                below[row] = at + half * np.uint64(edges[at + half - np.uint64(1)] < batch[row])
-            half >>= np.uint64(1)
-        for row in range(len(batch)):
-            below[row] = below[row] + 1 if batch[row] == batch[row] else 0
+def _bin(heap: np.ndarray, numbers: np.ndarray, codes: np.ndarray) -> None:
+    """A binary search with no branch to mispredict, for four rows at a time so that their loads overlap."""
+    size, last = np.uint64(len(heap)), len(numbers) - 1
+    for a in range(0, len(numbers), 4):
+        b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
+        i = j = k = m = np.uint64(1)
+        while i < size:
+            i += i + np.uint64(heap[i] < numbers[a])
+            j += j + np.uint64(heap[j] < numbers[b])
+            k += k + np.uint64(heap[k] < numbers[c])
+            m += m + np.uint64(heap[m] < numbers[d])
+        for row, leaf in ((a, i), (b, j), (c, k), (d, m)):
+            codes[row] = (leaf - size + np.uint64(1)) * np.uint64(numbers[row] == numbers[row])

@@ -30,11 +30,18 @@ class Tally(Protocol):
 
 
 T = TypeVar("T", bound=Tally)
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Blocks(ABC):
-    parallelism: int
-    """How many tasks can run at once."""
+    @property
+    @abstractmethod
+    def parallelism(self) -> int:
+        """How many tasks can run at once."""
+
+    @property
+    @abstractmethod
+    def partitions(self) -> int: ...
 
     @abstractmethod
     def pipe(self, step: Step) -> "Blocks":
@@ -69,11 +76,15 @@ class Blocks(ABC):
 class MemoryBlocks(Blocks):
     """Partitions in lists. Threads do the work, since kernels and Arrow release the GIL."""
 
-    parallelism = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    parallelism = CORES
 
     def __init__(self, partitions: list[list[Any]], steps: tuple[Step, ...] = ()) -> None:
         self._partitions = partitions
         self._steps = steps
+
+    @property
+    def partitions(self) -> int:
+        return max(len(self._partitions), 1)
 
     def pipe(self, step: Step) -> "MemoryBlocks":
         return MemoryBlocks(self._partitions, (*self._steps, step))
@@ -93,7 +104,7 @@ class MemoryBlocks(Blocks):
         moved: list[list[Parcel]] = [[] for _ in range(partitions)]
         for blocks in self._each(list):
             for block in blocks:
-                moved[int(block["to"])].append(block)
+                moved[block["to"].item()].append(block)
         return MemoryBlocks(moved)
 
     def collect(self, job: str) -> list[Parcel]:

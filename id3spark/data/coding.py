@@ -35,6 +35,8 @@ class Coding:
     attributes: list[Attribute]
     label: Attribute
     left_out: dict[str, str]
+    weight: float
+    """The total, after scaling."""
     weight_scale: float
     quantum: float
     """Every weight is a whole number of these, so few that sums of doubles are exact in any order."""
@@ -56,7 +58,9 @@ class Coding:
             raise DataError(CHANGED)
         weights = self.layout.weights(staged)
         if weights is not None:
-            block["weight"] = np.maximum(np.rint(weights * self.weight_scale / self.quantum), 1) * self.quantum
+            block["weight"] = (
+                np.maximum(np.rint(weights * self.weight_scale / self.quantum), 1) * self.quantum
+            )
         return block
 
 
@@ -90,7 +94,8 @@ def choose_coding(profile: Profile, options: Options) -> Coding:
     scale = 1 / min(profile.mean_weight, 1.0)
     heaviest = profile.heaviest * scale if layout.weighted else 1.0
     quantum = 2.0 ** (math.ceil(math.log2(profile.rows * heaviest)) - 50)
-    return Coding(layout, places, attributes, label, layout.left_out | left_out, scale, quantum)
+    weight = profile.rows * profile.mean_weight * scale
+    return Coding(layout, places, attributes, label, layout.left_out | left_out, weight, scale, quantum)
 
 
 def _column_max(codes: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from id3spark.data.blocks import Blocks, MemoryBlocks
+from id3spark.data.blocks import CORES, Blocks, MemoryBlocks
 from id3spark.data.columns import Column, Header, columns_of
 from id3spark.errors import DataError
 
@@ -16,8 +16,10 @@ _LEAST_ROWS_PER_THREAD = 50_000
 
 class Source(ABC):
     header: Header
-    cheap = False
-    """Whether reading it again costs less than caching it."""
+
+    def cheap(self, columns: Sequence[Column]) -> bool:
+        """Whether reading these columns again costs less than caching them."""
+        return False
 
     @abstractmethod
     def read(self, columns: Sequence[Column]) -> Blocks:
@@ -41,7 +43,7 @@ class MemorySource(Source):
         for at, column in enumerate(columns):
             if column.type == "timestamp_ntz" and getattr(table[at].type, "tz", None):
                 table = table.set_column(at, column.name, pc.local_timestamp(table[at]))
-        size = max(_LEAST_ROWS_PER_THREAD, -(-rows // MemoryBlocks.parallelism))
+        size = max(_LEAST_ROWS_PER_THREAD, -(-rows // CORES))
         return MemoryBlocks([table.slice(at, size).to_batches() for at in range(0, rows, size)])
 
 

@@ -27,8 +27,12 @@ class Field:
     categorical: bool
 
 
+def block_rows(columns: int) -> int:
+    return max(1024, min(BLOCK_ROWS, BLOCK_CELLS // max(columns, 1)))
+
+
 def stage(fields: Sequence[Field], batches: Iterator[pa.RecordBatch]) -> Iterator[Parcel]:
-    size = max(1024, min(BLOCK_ROWS, BLOCK_CELLS // max(len(fields), 1)))
+    size = block_rows(len(fields))
     waiting: list[pa.RecordBatch] = []
     rows = 0
     for batch in batches:

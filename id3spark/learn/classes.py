@@ -18,7 +18,9 @@ def class_index(label: Attribute, value: Any, option: str) -> int:
     for spelling in spellings:
         if spelling in label.texts:
             return label.texts.index(spelling)
-    raise OptionError(f"{option} names {value!r}, which is not a class of {label.name!r}: {some(label.texts, 8)}")
+    raise OptionError(
+        f"{option} names {value!r}, which is not a class of {label.name!r}: {some(label.texts, 8)}"
+    )
 
 
 def check_classes(label: Attribute, options: Options) -> None:

@@ -30,9 +30,3 @@ def mass(counts: np.ndarray, class_weights: np.ndarray, classes: int) -> float:
         total += weight
         terms += x_log_x(weight)
     return x_log_x(total) - terms
-
-
-def entropy(counts: np.ndarray) -> np.ndarray:
-    """(..., classes) -> (...) bits."""
-    rates = counts / counts.sum(axis=-1, keepdims=True)
-    return 0.0 - (rates * np.log2(np.where(rates > 0, rates, 1))).sum(axis=-1)

@@ -1,11 +1,11 @@
 """Growing a tree level by level.
 
-    driver                                    executors
-    choose the open nodes that fit a table -> route each block's rows, count them, add the tables up
-    pick each node's split                 <-
-    ... until every open node is small ...
-    share the small nodes among tasks      -> send each node's rows to its task, finish its subtree
-    graft the subtrees on, and prune       <-
+driver                                    executors
+choose the open nodes that fit a table -> route each block's rows, count them, add the tables up
+pick each node's split                 <-
+... until every open node is small ...
+share the small nodes among tasks      -> send each node's rows to its task, finish its subtree
+graft the subtrees on, and prune       <-
 """
 
 import math
@@ -82,7 +82,9 @@ def grow(data: Dataset, root_table: np.ndarray, settings: Settings, hand_over_ro
             nodes = nodes[~fits]
     nodes = np.concatenate(small)
     if len(nodes):
-        tree = _finish_in_tasks(data, Level(tree, nodes, settings), tree.counts[nodes].sum(axis=1) * rows_per_weight)
+        tree = _finish_in_tasks(
+            data, Level(tree, nodes, settings), tree.counts[nodes].sum(axis=1) * rows_per_weight
+        )
     return prune(tree, settings)
 
 

@@ -23,6 +23,7 @@ class NodeTable(NamedTuple):
     """(entries,) the weight of each."""
     groups: np.ndarray
     """(entries,) the branch of each, under its attribute's best split."""
+    pooled: np.ndarray
     classes: np.ndarray
     class_weights: np.ndarray
     sums: np.ndarray
@@ -40,6 +41,7 @@ def node_table(settings: Settings, entries: int) -> NodeTable:
         counts=np.empty(entries * classes),
         sizes=np.empty(entries),
         groups=np.empty(entries, np.int32),
+        pooled=np.empty(entries, np.bool_),
         classes=np.empty(classes, np.int64),
         class_weights=np.empty(classes),
         sums=np.empty((4, classes)),

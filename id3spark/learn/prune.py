@@ -13,11 +13,9 @@ from statistics import NormalDist
 
 import numpy as np
 
-from id3spark.learn.criteria import entropy
 from id3spark.learn.settings import Settings
-from id3spark.model.tree import Stop, Tree, cut_back, tidy
+from id3spark.model.tree import Stop, Tree, cut_back, entropy, tidy
 
-CONFIDENCE = 0.25
 MARGIN = 0.1
 """A subtree must save more errors than this."""
 
@@ -30,7 +28,7 @@ def prune(tree: Tree, settings: Settings, roots: int = 1) -> Tree:
     levels = tree.levels(roots)
     weighted = tree.counts * settings.class_weights
     sizes = weighted.sum(axis=1)
-    errors = pessimistic_errors(sizes, sizes - weighted.max(axis=1), CONFIDENCE)
+    errors = pessimistic_errors(sizes, sizes - weighted.max(axis=1), settings.confidence)
     worth = _pays(tree, levels, errors, np.zeros(tree.size), MARGIN)
     if settings.prune_chance:
         worth |= _pays(tree, levels, _leaf_bits(tree), _test_bits(tree, settings), 0.0)
@@ -49,7 +47,9 @@ def pessimistic_errors(sizes: np.ndarray, errors: np.ndarray, confidence: float)
     return errors + np.where(errors < 1, with_none + errors * (extra - with_none), extra)
 
 
-def _pays(tree: Tree, levels: list[np.ndarray], as_leaf: np.ndarray, test: np.ndarray, margin: float) -> np.ndarray:
+def _pays(
+    tree: Tree, levels: list[np.ndarray], as_leaf: np.ndarray, test: np.ndarray, margin: float
+) -> np.ndarray:
     """Which nodes' best subtree costs less than a leaf would."""
     best, pays = as_leaf.copy(), np.zeros(tree.size, bool)
     for level, below in zip(levels[-2::-1], levels[:0:-1], strict=True):

@@ -10,7 +10,7 @@ from id3spark.jit import inner, kernel
 from id3spark.learn.counts import count_row
 from id3spark.learn.node_table import ALL, KNOWN, NodeTable, node_table, squeeze
 from id3spark.learn.settings import Settings
-from id3spark.learn.splits import TIE, multiway, shown_cut, threshold
+from id3spark.learn.splits import FREE_BRANCHES, TIE, multiway, pool, shown_cut, threshold
 from id3spark.model.tree import Stop, Tree, graft, leaves
 
 _NO_SPLIT, _GAIN = int(Stop.NO_SPLIT), int(Stop.GAIN)
@@ -60,7 +60,10 @@ def _stumps(nodes: Tree, tables: np.ndarray, rows: Rows, sizes: np.ndarray, sett
     widest = np.diff(settings.offsets)[~settings.numeric].max(initial=3)
     room = int(np.minimum(sizes, widest).sum())
     children = Children(
-        np.empty((room, settings.classes)), np.empty(room, np.int32), np.empty(room, np.int32), np.zeros(2, np.int64)
+        np.empty((room, settings.classes)),
+        np.empty(room, np.int32),
+        np.empty(room, np.int32),
+        np.zeros(2, np.int64),
     )
     _search(
         nodes,
@@ -113,7 +116,12 @@ def _search(
         elif settings.min_gain > 0 and found.gain[winner] < settings.min_gain:
             nodes.stop[node] = _GAIN
         else:
-            _set_test(nodes, node, winner, found.branches[winner], table, settings, children)
+            branches = found.branches[winner]
+            if settings.guarded and branches > FREE_BRANCHES:
+                low, high = table.starts[winner], table.starts[winner + 1]
+                low += settings.fractional and table.codes[low] == 0
+                branches = pool(table, low, high, classes) or branches
+            _set_test(nodes, node, winner, branches, table, settings, children)
             _add_children(nodes, node, table, classes, settings, children)
 
 
@@ -131,7 +139,9 @@ def _try_attributes(table: NodeTable, classes: int, settings: Settings, found: C
         if high - low < 2:
             continue
         for k in range(classes):
-            table.sums[KNOWN, k] = table.sums[ALL, k] - table.counts[low * classes + k] * (table.codes[low] == 0)
+            table.sums[KNOWN, k] = table.sums[ALL, k] - table.counts[low * classes + k] * (
+                table.codes[low] == 0
+            )
         if settings.numeric[attribute]:
             removed, bits, branches = threshold(table, low, high, classes, settings)
         else:
@@ -156,7 +166,13 @@ def _rank(found: Candidates, ranked: np.ndarray, gains: np.ndarray) -> None:
 
 @inner
 def _set_test(
-    nodes: Tree, node: int, attribute: int, branches: int, table: NodeTable, settings: Settings, children: Children
+    nodes: Tree,
+    node: int,
+    attribute: int,
+    branches: int,
+    table: NodeTable,
+    settings: Settings,
+    children: Children,
 ) -> None:
     low, high = table.starts[attribute], table.starts[attribute + 1]
     known = low + (table.codes[low] == 0)

@@ -30,6 +30,7 @@ class Settings(NamedTuple):
     guarded: bool
     prune_errors: bool
     prune_chance: bool
+    confidence: float
     min_leaf: float
     min_gain: float
     max_depth: int
@@ -58,12 +59,18 @@ def settings_for(coding: Coding, options: Options, ranks: int) -> Settings:
         guarded=options.guarded,
         prune_errors=options.prune != "none",
         prune_chance=options.prune == "auto",
+        confidence=_confidence(coding.weight, options),
         min_leaf=float(options.min_leaf if options.min_leaf > 1 else 0),
         min_gain=options.min_gain,
         max_depth=NO_LIMIT if options.max_depth is None else min(options.max_depth, NO_LIMIT),
         quantum=coding.quantum,
         ranks=ranks,
     )
+
+
+def _confidence(weight: float, options: Options) -> float:
+    """C4.5's 25% suits small tables. A large one offers many more chances to fit noise, so `auto` asks for more."""
+    return 0.25 * (min(1.0, max(50_000 / weight, 1e-3)) if options.prune == "auto" else 1.0)
 
 
 def still_open(tree: Tree, start: int, settings: Settings) -> np.ndarray:

@@ -30,7 +30,9 @@ def _mass_to_divide(table: NodeTable, low: int, known: int, classes: int, settin
 
 
 @inner
-def multiway(table: NodeTable, low: int, high: int, classes: int, settings: Settings) -> tuple[float, float, int]:
+def multiway(
+    table: NodeTable, low: int, high: int, classes: int, settings: Settings
+) -> tuple[float, float, int]:
     known = low + (table.codes[low] == 0)
     removed = _mass_to_divide(table, low, known, classes, settings)
     branches, large = high - known, 0
@@ -44,6 +46,32 @@ def multiway(table: NodeTable, low: int, high: int, classes: int, settings: Sett
         large += table.sizes[low] >= settings.min_leaf - TOLERANCE
     bits = (branches - 1) * (classes - 1) / math.log(2) if branches > FREE_BRANCHES else 0.0
     return removed, bits, branches if large >= 2 else 0
+
+
+@inner
+def pool(table: NodeTable, low: int, high: int, classes: int) -> int:
+    """Let the values of a many-valued split that can't be told from the node share its last branch.
+
+    Apart, they would be too small to split on anything else. Returns the number of branches.
+    """
+    total = table.sums[ALL, :classes].sum()
+    kept = 0
+    for at in range(low, high):
+        size, saved = table.sizes[at], 0.0
+        for k in range(classes):
+            count = table.counts[at * classes + k]
+            if count > 0:
+                saved += count * math.log2(count * total / (size * table.sums[ALL, k]))
+        apart = size * FREE_BRANCHES >= total or saved > (classes - 1) / 2 * math.log2(1 + size) + 1
+        table.pooled[at] = not apart
+        kept += apart
+    if kept == 0 or kept >= high - low - 1:
+        return 0
+    branch = 0
+    for at in range(low, high):
+        table.groups[at] = kept if table.pooled[at] else branch
+        branch += not table.pooled[at]
+    return kept + 1
 
 
 @inner
@@ -85,7 +113,9 @@ def best_cut(
 
 
 @inner
-def threshold(table: NodeTable, low: int, high: int, classes: int, settings: Settings) -> tuple[float, float, int]:
+def threshold(
+    table: NodeTable, low: int, high: int, classes: int, settings: Settings
+) -> tuple[float, float, int]:
     known = low + (table.codes[low] == 0)
     own_branch = known > low and not settings.fractional
     whole = _mass_to_divide(table, low, known, classes, settings)

@@ -1,6 +1,6 @@
 """Finishing small nodes where their rows are: in a task, with no more passes over the table.
 
-    blocks --scatter--> pieces, by task --shuffle--> all the rows of some nodes --finish--> subtrees
+blocks --scatter--> pieces, by task --shuffle--> all the rows of some nodes --finish--> subtrees
 """
 
 import heapq
@@ -9,11 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from id3spark.data.hashing import frozen
 from id3spark.data.parcels import Parcel
 from id3spark.jit import kernel
 from id3spark.learn.counts import Level
 from id3spark.learn.prune import prune
-from id3spark.learn.search import search_rows
+from id3spark.learn.search import Rows, search_rows
 from id3spark.learn.settings import Settings, still_open
 from id3spark.model.routing import Arrivals
 from id3spark.model.tree import Tree, graft, leaves
@@ -29,7 +30,9 @@ class HandOver:
     def scatter(self, blocks: Iterator[Parcel]) -> Iterator[Parcel]:
         """Each block's fingerprint goes along with one of its pieces."""
         for block in blocks:
-            rows, bounds = by_node(block, self.level.arrivals(block), len(self.level.nodes), self.level.settings)
+            rows, bounds = by_node(
+                block, self.level.arrivals(block), len(self.level.nodes), self.level.settings
+            )
             ends = bounds[self.starts]
             for order, task in enumerate(np.flatnonzero(np.diff(ends)).tolist() or [0]):
                 yield {name: array[ends[task] : ends[task + 1]] for name, array in rows.items()} | {
@@ -41,7 +44,7 @@ class HandOver:
     def finish(self, pieces: Iterator[Parcel]) -> Iterator[Parcel]:
         by_task: dict[int, list[Parcel]] = {}
         for piece in pieces:
-            by_task.setdefault(int(piece["to"]), []).append(piece)
+            by_task.setdefault(piece["to"].item(), []).append(piece)
         tree, settings = self.level.tree, self.level.settings
         for task in list(by_task):
             nodes = self.level.nodes[self.starts[task] : self.starts[task + 1]]
@@ -72,13 +75,17 @@ def grow_subtrees(roots: Tree, block: Parcel, bounds: np.ndarray, settings: Sett
         opened = still_open(stumps, nodes.size, settings)
         grafts.append((places, stumps))
         starts = np.repeat(np.arange(nodes.size, dtype=np.int32), np.diff(bounds))
-        block, bounds = by_node(block, Level(stumps, opened, settings).arrivals(block, starts), len(opened), settings)
+        block, bounds = by_node(
+            block, Level(stumps, opened, settings).arrivals(block, starts), len(opened), settings
+        )
         places, size = opened + size - nodes.size, size + stumps.size - nodes.size
         nodes = leaves(stumps.counts[opened], stumps.depth[opened], settings.ranks)
     return prune(graft(roots, grafts), settings, roots.size)
 
 
-def by_node(block: Parcel, pieces: list[Arrivals], nodes: int, settings: Settings) -> tuple[Parcel, np.ndarray]:
+def by_node(
+    block: Parcel, pieces: list[Arrivals], nodes: int, settings: Settings
+) -> tuple[Parcel, np.ndarray]:
     """The rows that reached an open node, in order of node, and the bounds of each node's."""
     bounds = np.zeros(nodes + 2, np.int64)
     for piece in pieces:
@@ -87,11 +94,17 @@ def by_node(block: Parcel, pieces: list[Arrivals], nodes: int, settings: Setting
     bounds = np.cumsum(bounds)[1:]
     codes, size = block["codes"], bounds[-1]
     weighted = "weight" in block or settings.fractional
-    order, weights, places = np.empty(size, np.int32), np.empty(size * weighted), bounds.copy()
+    moved = Rows(
+        np.empty((size, codes.shape[1]), codes.dtype),
+        np.empty(size, np.uint16),
+        np.empty(size * weighted),
+        bounds.copy(),
+    )
     for piece in pieces:
-        _place(piece, places, order, weights)
-    rows = {"codes": codes.take(order, axis=0), "label": block["label"].take(order)}
-    return rows | ({"weight": weights} if weighted else {}), bounds
+        _move(frozen(codes), frozen(block["label"]), piece, moved)
+    return {"codes": moved.codes, "label": moved.labels} | (
+        {"weight": moved.weights} if weighted else {}
+    ), bounds
 
 
 def _joined(pieces: list[Parcel], settings: Settings) -> tuple[Parcel, np.ndarray]:
@@ -111,11 +124,15 @@ def _tally(nodes: np.ndarray, sizes: np.ndarray) -> None:
 
 
 @kernel
-def _place(arrivals: Arrivals, places: np.ndarray, order: np.ndarray, weights: np.ndarray) -> None:
+def _move(codes: np.ndarray, labels: np.ndarray, arrivals: Arrivals, moved: Rows) -> None:
+    """`moved.bounds` is each node's next free place."""
     for at in range(len(arrivals.nodes)):
-        node = arrivals.nodes[at]
+        node, row = arrivals.nodes[at], np.uint64(arrivals.rows[at])
         if node >= 0:
-            order[places[node]] = arrivals.rows[at]
-            if len(weights):
-                weights[places[node]] = arrivals.weights[at]
-            places[node] += 1
+            to = np.uint64(moved.bounds[node])
+            moved.bounds[node] += 1
+            for attribute in range(codes.shape[1]):
+                moved.codes[to, attribute] = codes[row, attribute]
+            moved.labels[to] = labels[row]
+            if len(moved.weights):
+                moved.weights[to] = arrivals.weights[at]

@@ -82,7 +82,10 @@ def _histogram(attribute: Attribute, counts: np.ndarray) -> dict[str, Any]:
         known = np.diff(running[ends], prepend=0)
         edges = {"edges": np.nan_to_num(attribute.values.to_numpy()[ends]).tolist()}
     whole = (counts == np.rint(counts)).all() and counts.sum() < 2**53
-    return {"missing": float(missing), "counts": (known.astype(np.int64) if whole else known).tolist()} | edges
+    return {
+        "missing": float(missing),
+        "counts": (known.astype(np.int64) if whole else known).tolist(),
+    } | edges
 
 
 def _used_thresholds(tree: Tree, attributes: list[Attribute]) -> tuple[Tree, list[Attribute]]:

@@ -29,6 +29,9 @@ class Scores(NamedTuple):
     probabilities: np.ndarray
     """(outcomes, classes)"""
 
+    def by_row(self) -> "Scores":
+        return Scores(np.arange(len(self.outcomes)), self.probabilities[self.outcomes])
+
 
 @dataclass(frozen=True)
 class Training:
@@ -73,6 +76,17 @@ class Classifier:
     def probabilities(self) -> np.ndarray:
         """(nodes, classes)"""
         return class_rates(self.tree, SMOOTHING * self.options.guarded)
+
+    @cached_property
+    def thresholds(self) -> np.ndarray:
+        """(nodes,) NaN unless the test is numeric, and infinite where it only asks if a value is known."""
+        found = np.full(self.tree.size, np.nan)
+        for at in self.tested:
+            if not self.attributes[at].categorical:
+                nodes = self.tree.attribute == at
+                edges = np.concatenate([[np.nan], self.attributes[at].values.to_numpy(), [np.inf]])
+                found[nodes] = edges[self.tree.cut[nodes]]
+        return found
 
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
         """(outcomes, classes) -> the class predicted for each."""
@@ -125,7 +139,9 @@ class Classifier:
 
 def field_for(attribute: Attribute, header: Header, role: str = "the model's attribute") -> Field:
     """The table's column for an attribute, to be read in the type that it had in training."""
-    return Field(Column(header.match(attribute.column, role).name, attribute.column.type), attribute.categorical)
+    return Field(
+        Column(header.match(attribute.column, role).name, attribute.column.type), attribute.categorical
+    )
 
 
 def class_rates(tree: Tree, smoothing: float) -> np.ndarray:
@@ -134,5 +150,7 @@ def class_rates(tree: Tree, smoothing: float) -> np.ndarray:
     if smoothing:
         parents = tree.parents
         for level in tree.levels()[1:]:
-            rates[level] = (tree.counts[level] + smoothing * rates[parents[level]]) / (sizes[level] + smoothing)
+            rates[level] = (tree.counts[level] + smoothing * rates[parents[level]]) / (
+                sizes[level] + smoothing
+            )
     return rates

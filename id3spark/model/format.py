@@ -39,7 +39,10 @@ def dumps(model: Classifier) -> bytes:
         "training": asdict(model.training),
         "tree": _tree_json(model.tree),
     }
-    entries = (f'"{key}": {json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))}' for key, value in document.items())
+    entries = (
+        f'"{key}": {json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))}'
+        for key, value in document.items()
+    )
     return ("{\n" + ",\n".join(entries) + "\n}\n").encode()
 
 

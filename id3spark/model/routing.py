@@ -55,7 +55,7 @@ def branch_of(tree: Tree, node: int, code: int) -> int:
     if code == 0:
         return tree.missing[node]
     if tree.cut[node] >= 0:
-        return 1 if code > tree.cut[node] else 0
+        return np.int64(code > tree.cut[node])
     low = np.int64(tree.route_start[node])
     end = low + tree.route_size[node]
     guess = low + code - 1  # right wherever the node has a route for every value

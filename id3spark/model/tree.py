@@ -25,8 +25,7 @@ class Stop(IntEnum):
     SMALL = 3
     NO_SPLIT = 4
     GAIN = 5
-    CHANCE = 6
-    PRUNED = 7
+    PRUNED = 6
 
 
 class Tree(NamedTuple):
@@ -135,7 +134,9 @@ def tidy(tree: Tree, roots: int = 1) -> Tree:
     order = np.concatenate(tree.levels(roots))
     kept = {name: getattr(tree, name)[order] for name in NODE_FIELDS}
     routes = spans(kept["route_start"], kept["route_size"])
-    return linked(Tree(**kept, route_code=tree.route_code[routes], route_branch=tree.route_branch[routes]), roots)
+    return linked(
+        Tree(**kept, route_code=tree.route_code[routes], route_branch=tree.route_branch[routes]), roots
+    )
 
 
 def linked(tree: Tree, roots: int = 1) -> Tree:
@@ -143,3 +144,9 @@ def linked(tree: Tree, roots: int = 1) -> Tree:
     first = np.where(tree.arity > 0, roots + np.cumsum(tree.arity) - tree.arity, 0)
     route_start = np.cumsum(tree.route_size) - tree.route_size
     return tree._replace(first=first.astype(np.int32), route_start=route_start.astype(np.int32))
+
+
+def entropy(counts: np.ndarray) -> np.ndarray:
+    """(..., classes) -> (...) bits."""
+    rates = counts / counts.sum(axis=-1, keepdims=True)
+    return 0.0 - (rates * np.log2(np.where(rates > 0, rates, 1))).sum(axis=-1)

@@ -1,0 +1,169 @@
+"""The Python API. pyspark is imported only when the data is, or a path leads to, a Spark table."""
+
+import os
+import sys
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+
+from id3spark.data.layout import lay_out
+from id3spark.data.sources import MemorySource, Source
+from id3spark.data.staging import stage
+from id3spark.errors import DataError
+from id3spark.evaluation.evaluate import evaluate
+from id3spark.evaluation.metrics import Evaluation
+from id3spark.export import export
+from id3spark.export.text import summary
+from id3spark.export.trace import trace
+from id3spark.learn.holdout import train_with_holdout
+from id3spark.learn.train import prepare
+from id3spark.model import format
+from id3spark.model.classifier import Classifier
+from id3spark.model.outputs import Outputs, predict_in_memory
+from id3spark.options import Options
+from id3spark.store.files import ArrowFiles, Files, LocalFiles, check_target, explained, scheme_of
+
+PathLike = str | os.PathLike[str]
+
+
+class Model:
+    """A trained tree. `print(model)` shows its top levels."""
+
+    def __init__(self, classifier: Classifier, holdout: Evaluation | None = None) -> None:
+        self.classifier = classifier
+        self.holdout = holdout
+        """The figures on the held-out rows, if `train` held some out."""
+
+    @property
+    def label(self) -> str:
+        return self.classifier.label.name
+
+    @property
+    def classes(self) -> list[Any]:
+        return self.classifier.classes.to_pylist()
+
+    @property
+    def features(self) -> list[str]:
+        """The columns that training could choose from."""
+        return [attribute.name for attribute in self.classifier.attributes]
+
+    @property
+    def left_out(self) -> dict[str, str]:
+        """Why each column that could not be used was left out."""
+        return dict(self.classifier.training.left_out)
+
+    @property
+    def options(self) -> Options:
+        return self.classifier.options
+
+    @property
+    def rows(self) -> int:
+        return self.classifier.training.rows
+
+    @property
+    def n_leaves(self) -> int:
+        return self.classifier.n_leaves
+
+    @property
+    def depth(self) -> int:
+        return self.classifier.depth
+
+    @property
+    def importances(self) -> dict[str, float]:
+        return self.classifier.importances()
+
+    def predict(self, data: Any, *, probabilities: bool = False, threshold: float | None = None) -> Any:
+        """The input's rows and columns, plus `prediction` and `confidence`."""
+        model, outputs = self.classifier.at_threshold(threshold), Outputs(probabilities)
+        source = source_of(data)
+        if isinstance(source, MemorySource):
+            return predict_in_memory(model, source, outputs)
+        from id3spark.spark.predict import predict
+
+        return predict(model, source.frame, outputs)  # type: ignore[attr-defined]
+
+    def evaluate(self, data: Any, *, threshold: float | None = None, weight: str | None = None) -> Evaluation:
+        """`weight` names a column of row weights."""
+        return evaluate(self.classifier.at_threshold(threshold), source_of(data), weight)
+
+    def export(self, format: str = "text", *, threshold: float | None = None, **settings: Any) -> str:
+        return export(self.classifier.at_threshold(threshold), format, **settings)
+
+    def trace(self) -> str:
+        """Each node's entropy and candidates: all of them after `train(trace=True)`, else the best three."""
+        return trace(self.classifier)
+
+    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+        write_file(os.fspath(path), format.dumps(self.classifier), overwrite, "model")
+
+    def __repr__(self) -> str:
+        return summary(self.classifier)
+
+
+def train(
+    data: Any, label: str, *, holdout: float | None = None, trace: bool = False, **options: Any
+) -> Model:
+    """Train on a Spark DataFrame, a path, an Arrow table or a pandas frame.
+
+    `holdout` is the share of the rows to keep out of training and evaluate on. `options` are the fields of
+    `id3spark.Options`.
+    """
+    chosen = Options.of(options)
+    source = source_of(data)
+    layout = lay_out(source.header, label, chosen)
+    staged = source.read(layout.columns).pipe(partial(stage, layout.fields))
+    if holdout is not None:
+        return Model(*train_with_holdout(staged, layout, chosen, holdout, trace))
+    with prepare(staged, layout, chosen, source.cheap(layout.columns)) as prepared:
+        return Model(prepared.fit(chosen, trace))
+
+
+def load(path: PathLike) -> Model:
+    path = os.fspath(path)
+    with explained("read the model", path):
+        return Model(format.loads(files_for(path).read(path), path))
+
+
+def source_of(data: Any) -> Source:
+    if isinstance(data, Source):
+        return data
+    if isinstance(data, pa.RecordBatch):
+        data = pa.Table.from_batches([data])
+    if isinstance(data, pa.Table) or (
+        "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame)
+    ):
+        return MemorySource(data)
+    if isinstance(data, str | os.PathLike):
+        from id3spark.spark.inputs import open_path
+        from id3spark.spark.session import session
+
+        return open_path(session(), os.fspath(data))
+    if hasattr(data, "mapInArrow"):
+        from id3spark.spark.frames import FrameSource
+
+        return FrameSource(data)
+    raise DataError(
+        f"data must be a Spark DataFrame, a path, a pyarrow.Table or a pandas frame, not {type(data).__name__}"
+    )
+
+
+def files_for(path: str) -> Files:
+    """The file system on which a running session would find this path."""
+    scheme = scheme_of(path)
+    if scheme != "file" and "pyspark.sql" in sys.modules:
+        from id3spark.spark.hadoop import HadoopFiles
+        from id3spark.spark.session import is_classic, running
+
+        if (spark := running()) and is_classic(spark):
+            files = HadoopFiles(spark)
+            if scheme or files.default_scheme != "file":
+                return files
+    return LocalFiles() if scheme in ("", "file") else ArrowFiles(path)
+
+
+def write_file(path: str, content: bytes, overwrite: bool, what: str) -> None:
+    files = files_for(path)
+    check_target(files, path, overwrite, what)
+    with explained("write", path):
+        files.write(path, content)

@@ -1,0 +1,164 @@
+"""Metrics, from a tally of outcomes."""
+
+import re
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from id3spark.data.values import spell
+from id3spark.errors import DataError, some
+from id3spark.evaluation.report import as_text
+from id3spark.evaluation.tally import CLASS_SHIFT, Outcomes, probability_keys
+
+THRESHOLDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+_CURVE_POINTS = 200
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation:
+    """A figure that the rows can't give, such as AUC with one class present, is None."""
+
+    label: str
+    rows: int
+    accuracy: float
+    baseline: float
+    """The accuracy of always predicting these rows' commonest class."""
+    balanced_accuracy: float
+    macro_f1: float
+    auc: float | None
+    """Of the positive class, or with more classes the mean of each against the rest."""
+    log_loss: float
+    classes: list[str]
+    confusion: list[list[float]]
+    """[actual][predicted]"""
+    per_class: list[dict[str, Any]]
+    unlabelled: int
+    unknown_labels: float
+    """Rows whose label the model never saw. They count as wrong."""
+    unseen: dict[str, int]
+    positive: str | None = None
+    threshold: float | None = None
+    average_precision: float | None = None
+    thresholds: list[dict[str, Any]] = field(default_factory=list)
+    roc: list[list[float]] = field(default_factory=list)
+    """Points of [false positive rate, true positive rate]."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def __repr__(self) -> str:
+        return as_text(self.to_dict())
+
+
+def summarise(outcomes: Outcomes) -> Evaluation:
+    model, confusion = outcomes.model, outcomes.confusion
+    rows, unlabelled, unknown, loss = outcomes.sums.tolist()
+    total = confusion.sum() + unknown
+    _check_labels(outcomes, total, unknown)
+    actual, predicted, right = confusion.sum(axis=1), confusion.sum(axis=0), confusion.diagonal()
+    recall, f1 = _ratio(right, actual), _ratio(2 * right, actual + predicted)
+    curves = [_Curve(outcomes, k) for k in range(len(confusion))]
+    areas = [curve.auc for curve in curves]
+    columns = zip(
+        model.label.texts,
+        _counts(actual),
+        _ratio(right, predicted).tolist(),
+        recall.tolist(),
+        f1.tolist(),
+        areas,
+        strict=True,
+    )
+    known = [area for area in areas if area is not None]
+    binary: dict[str, Any] = {}
+    if model.positive is not None:
+        binary = curves[model.positive].figures() | {"positive": model.label.texts[model.positive]}
+        known = [area for area in [areas[model.positive]] if area is not None]
+    return Evaluation(
+        label=model.label.name,
+        rows=int(rows),
+        accuracy=float(right.sum() / total),
+        baseline=float(actual.max() / total),
+        balanced_accuracy=float(recall[actual > 0].mean()),
+        macro_f1=float(f1[actual + predicted > 0].mean()),
+        auc=float(np.mean(known)) if known else None,
+        log_loss=loss / float(confusion.sum()),
+        classes=model.label.texts,
+        confusion=_counts(confusion),
+        per_class=[
+            dict(zip(("class", "rows", "precision", "recall", "f1", "auc"), c, strict=True)) for c in columns
+        ],
+        unlabelled=int(unlabelled),
+        unknown_labels=_counts(np.float64(unknown)),
+        unseen={
+            model.attributes[at].name: int(n)
+            for at, n in zip(model.tested, outcomes.unseen, strict=True)
+            if n
+        },
+        threshold=model.options.threshold,
+        **binary,
+    )
+
+
+class _Curve:
+    """One class against the rest: the weight flagged rightly and wrongly, as the threshold falls."""
+
+    def __init__(self, outcomes: Outcomes, k: int) -> None:
+        low, high = np.searchsorted(outcomes.keys, [k << CLASS_SHIFT, (k + 1) << CLASS_SHIFT])
+        self.keys = outcomes.keys[low:high] - (k << CLASS_SHIFT)
+        self.right, self.wrong = np.vstack([[0, 0], np.cumsum(outcomes.hits[low:high][::-1], axis=0)]).T
+
+    @property
+    def auc(self) -> float | None:
+        pairs = self.right[-1] * self.wrong[-1]
+        area = (np.diff(self.wrong) * (self.right[1:] + self.right[:-1]) / 2).sum()
+        return float(area / pairs) if pairs else None
+
+    def figures(self) -> dict[str, Any]:
+        flagged = self.right + self.wrong
+        precision, recall = _ratio(self.right, flagged), _ratio(self.right, self.right[-1])
+        places = len(self.keys) - np.searchsorted(self.keys, probability_keys(np.array(THRESHOLDS)))
+        table = zip(
+            THRESHOLDS,
+            _counts(flagged[places]),
+            precision[places].tolist(),
+            recall[places].tolist(),
+            strict=True,
+        )
+        points = np.stack([_ratio(self.wrong, self.wrong[-1]), recall], axis=1)
+        along = points.sum(axis=1)
+        shown = np.unique(np.searchsorted(along, np.linspace(0, along[-1], _CURVE_POINTS)))
+        return {
+            "average_precision": float((np.diff(recall) * precision[1:]).sum()) if self.right[-1] else None,
+            "thresholds": [
+                dict(zip(("threshold", "flagged", "precision", "recall"), row, strict=True)) for row in table
+            ],
+            "roc": points[shown].round(5).tolist(),
+        }
+
+
+def _check_labels(outcomes: Outcomes, total: float, unknown: float) -> None:
+    label = outcomes.model.label
+    if total == 0:
+        raise DataError(f"the input has no rows with a label in {label.name!r} to evaluate on")
+    strangers = spell(outcomes.strangers, label.column)
+    alike = label.column.family == "text" and {_bare(text) for text in strangers} & {
+        _bare(t) for t in label.texts
+    }
+    if 2 * unknown > total or (alike and 100 * unknown > total):
+        raise DataError(
+            f"{unknown / total:.0%} of the labels in {label.name!r} don't match the model's classes: the input "
+            f"has {some(strangers)}, and the model has {some(label.texts)}. Spell them as in training."
+        )
+
+
+def _bare(text: str) -> str:
+    return re.sub(r"[\s.]", "", text).casefold()
+
+
+def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    return part / np.where(whole > 0, whole, 1)
+
+
+def _counts(weights: Any) -> Any:
+    return (weights.astype(np.int64) if (weights == np.rint(weights)).all() else weights).tolist()

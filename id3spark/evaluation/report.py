@@ -1,0 +1,112 @@
+"""An evaluation as text."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from id3spark.model.conditions import plain
+from id3spark.progress import plural
+
+MOST_CLASSES = 30
+MOST_IN_MATRIX = 12
+
+
+def as_text(figures: dict[str, Any]) -> str:
+    lines = [
+        f"Evaluated on {plural(figures['rows'], 'row')}, label {plain(figures['label'])}",
+        "",
+        *(f"{name:<19}{value}" for name, value in headline(figures)),
+    ]
+    for title, rows in tables(figures):
+        lines += ["", title, *aligned(rows)]
+    return "\n".join(lines + [""] * bool(remarks(figures)) + remarks(figures))
+
+
+def headline(figures: dict[str, Any]) -> list[tuple[str, str]]:
+    rows = [
+        ("accuracy", f"{figures['accuracy']:.2%}  (majority baseline {figures['baseline']:.2%})"),
+        ("balanced accuracy", f"{figures['balanced_accuracy']:.2%}"),
+        ("AUC", _figure(figures["auc"])),
+        ("log loss", _figure(figures["log_loss"])),
+    ]
+    if figures["positive"] is not None:
+        rows.append(
+            (
+                "average precision",
+                f"{_figure(figures['average_precision'])}  (of {plain(figures['positive'])})",
+            )
+        )
+    if figures["threshold"] is not None:
+        rows.append(("threshold", f"{figures['threshold']:g}"))
+    return rows
+
+
+def tables(figures: dict[str, Any]) -> list[tuple[str, list[list[str]]]]:
+    """Each table's title and rows, the heading first."""
+    classes = [plain(text) for text in figures["classes"]]
+    found = []
+    if len(classes) <= MOST_IN_MATRIX:
+        matrix = [[name, *map(amount, row)] for name, row in zip(classes, figures["confusion"], strict=True)]
+        found.append(("Confusion matrix", [["actual \\ predicted", *classes], *matrix]))
+    largest = sorted(figures["per_class"], key=lambda row: -row["rows"])[:MOST_CLASSES]
+    rows = [
+        [
+            plain(row["class"]),
+            amount(row["rows"]),
+            *(f"{row[name]:.3f}" for name in ("precision", "recall", "f1")),
+        ]
+        for row in figures["per_class"]
+        if row in largest
+    ]
+    found.append(("By class", [["class", "rows", "precision", "recall", "F1"], *rows]))
+    if figures["thresholds"]:
+        rows = [
+            [
+                f"{row['threshold']:g}",
+                amount(row["flagged"]),
+                f"{row['precision']:.3f}" if row["flagged"] else "-",
+                f"{row['recall']:.3f}",
+            ]
+            for row in figures["thresholds"]
+        ]
+        title = f"Flagging {plain(figures['positive'])} from a probability"
+        found.append((title, [["threshold", "rows flagged", "precision", "recall"], *rows]))
+    return found
+
+
+def remarks(figures: dict[str, Any]) -> list[str]:
+    found = [unseen_remark(name, count) for name, count in figures["unseen"].items()]
+    if len(figures["classes"]) > MOST_IN_MATRIX:
+        found.append("The confusion matrix and every class are in the JSON form: --json, or to_dict().")
+    if figures["unlabelled"]:
+        found.append(f"{plural(figures['unlabelled'], 'row')} with no label left out.")
+    if figures["unknown_labels"]:
+        found.append(
+            f"{plural(figures['unknown_labels'], 'row')} with a label unseen in training counted as wrong."
+        )
+    return found
+
+
+def unseen_remark(name: str, count: int) -> str:
+    return f"{plural(count, 'value')} of {name!r} unseen in training."
+
+
+def aligned(rows: Sequence[Sequence[str]], left: int = 1) -> list[str]:
+    """Lines of a table whose first columns are text and the rest numbers."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        "  "
+        + "  ".join(
+            cell.ljust(width) if at < left else cell.rjust(width)
+            for at, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in rows
+    ]
+
+
+def amount(weight: float) -> str:
+    """A count of rows, which weights can make fractional."""
+    return f"{weight:,.2f}".rstrip("0").rstrip(".") if weight < 1000 else f"{weight:,.0f}"
+
+
+def _figure(value: float | None) -> str:
+    return "-" if value is None else f"{value:.4f}"

@@ -1,0 +1,106 @@
+"""What one pass over labelled rows adds up. Every metric follows from it.
+
+Besides the confusion matrix there is a histogram: for each class and each probability given to that class,
+the weight of the rows that are of the class and of those that are not. A key packs the pair:
+
+    class (13 bits) | the probability's leading bits (50), which sort as the probability does
+"""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from id3spark.data import values
+from id3spark.data.layout import check_weights
+from id3spark.data.parcels import Parcel
+from id3spark.model.classifier import Classifier, Scores
+
+MAX_KEYS = 2**21
+"""Past this many, neighbouring probabilities are merged."""
+_DROPPED_BITS = 12
+CLASS_SHIFT = 50
+_LEAST_PROBABILITY = 1e-15
+_STRANGERS = 8
+
+
+def probability_keys(probabilities: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(probabilities, np.float64).view(np.int64) >> _DROPPED_BITS
+
+
+class Outcomes:
+    """Takes staged blocks of the model's fields, then the label, then the weight if `weight` names one."""
+
+    def __init__(self, model: Classifier, weight: str | None = None) -> None:
+        self.model, self.weight = model, weight
+        classes = len(model.label.values)
+        self.confusion = np.zeros((classes, classes))
+        self.sums = np.zeros(4)  # rows, rows with no label, weight of unknown labels, log loss
+        self.unseen = np.zeros(len(model.tested))
+        self.strangers = model.label.values[:0]
+        """A few of the labels that the model doesn't know."""
+        self.keys = np.empty(0, np.int64)
+        self.hits = np.empty((0, 2))
+        """(keys, 2): of the class, and not."""
+        self._coarseness = 0
+
+    def add(self, block: Parcel) -> None:
+        model, at = self.model, len(self.model.tested)
+        codes = model.encode(block)
+        for place, tested in enumerate(model.tested):
+            attribute = model.attributes[tested]
+            if (
+                attribute.categorical
+                and not pc.all(pc.is_in(block[str(place)].dictionary, attribute.values)).as_py()
+            ):
+                self.unseen[place] += np.count_nonzero(codes[:, place] == attribute.bins)
+        weights = values.numbers(block[str(at + 1)]) if self.weight else None
+        self.add_labelled(model.score(codes), block[str(at)], weights)
+
+    def add_labelled(self, scores: Scores, labels: pa.DictionaryArray, weights: np.ndarray | None) -> None:
+        codes = np.empty(len(labels), np.uint16)
+        self.model.label.encode(labels, codes)
+        self._meet(pc.unique(labels.filter(codes == self.model.label.bins).dictionary_decode()))
+        labelled = codes > 0
+        self.sums[1] += len(codes) - labelled.sum()
+        if weights is not None:
+            weights = weights[labelled]
+            check_weights(weights, self.weight or "")
+        self.add_classes(scores._replace(outcomes=scores.outcomes[labelled]), codes[labelled] - 1, weights)
+
+    def add_classes(self, scores: Scores, classes: np.ndarray, weights: np.ndarray | None) -> None:
+        """`classes` has each row's true class, or the number of classes for one that the model lacks."""
+        met = np.bincount(scores.outcomes, minlength=len(scores.probabilities)) > 0
+        probabilities, width = scores.probabilities[met], len(self.confusion) + 1
+        cells = (np.cumsum(met) - 1)[scores.outcomes] * width + classes
+        table = np.bincount(cells, weights, len(probabilities) * width).reshape(-1, width)
+        counts, sizes = table[:, :-1], table.sum(axis=1, keepdims=True)
+        np.add.at(self.confusion.T, self.model.decide(probabilities), counts)
+        loss = -(counts * np.log(np.maximum(probabilities, _LEAST_PROBABILITY))).sum()
+        self.sums += (len(classes), 0, table[:, -1].sum(), loss)
+        keys = probability_keys(probabilities) + (np.arange(width - 1) << CLASS_SHIFT)
+        self._merge(keys.ravel(), np.stack([counts.ravel(), (sizes - counts).ravel()], axis=1))
+
+    def absorb(self, part: Parcel) -> None:
+        self.confusion += part["confusion"]
+        self.sums += part["sums"]
+        self.unseen += part["unseen"]
+        self._meet(part["strangers"])
+        self._coarseness = max(self._coarseness, part["coarseness"].item())
+        self._merge(part["keys"], part["hits"])
+
+    def result(self) -> Parcel:
+        names = ("confusion", "sums", "unseen", "strangers", "keys", "hits")
+        return {name: getattr(self, name) for name in names} | {"coarseness": np.int64(self._coarseness)}
+
+    def _meet(self, labels: pa.Array) -> None:
+        if len(labels):
+            self.strangers = pc.unique(pa.concat_arrays([self.strangers, labels])).sort()[:_STRANGERS]
+
+    def _merge(self, keys: np.ndarray, hits: np.ndarray) -> None:
+        keys, hits = np.concatenate([self.keys, keys]), np.concatenate([self.hits, hits])
+        while True:
+            self.keys, places = np.unique(keys >> self._coarseness << self._coarseness, return_inverse=True)
+            if len(self.keys) <= MAX_KEYS:
+                break
+            self._coarseness = max(self._coarseness + 1, 20)
+        self.hits = np.stack([np.bincount(places, side, len(self.keys)) for side in hits.T], axis=1)

@@ -1,0 +1,81 @@
+"""What every export needs to know about a tree's nodes, as plain lists."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from id3spark.evaluation.report import amount
+from id3spark.model.classifier import Classifier
+from id3spark.model.conditions import Condition, conditions, describe, plain
+from id3spark.progress import plural
+
+MOST_VALUES = 12
+MOST_CLASSES = 5
+
+
+class Outline:
+    def __init__(self, model: Classifier) -> None:
+        self.model = model
+        self.tree = model.tree
+        self.first: list[int] = self.tree.first.tolist()
+        self.arity: list[int] = self.tree.arity.tolist()
+        self.depth: list[int] = self.tree.depth.tolist()
+        self.decisions: list[int] = model.decide(model.probabilities).tolist()
+        self.classes = [plain(text) for text in model.label.texts]
+
+    @cached_property
+    def conditions(self) -> list[Condition]:
+        return conditions(self.tree)
+
+    @property
+    def title(self) -> str:
+        model = self.model
+        return (
+            f"{plain(model.label.name)}: {plural(model.n_leaves, 'leaf', 'leaves')}, depth {model.depth}, "
+            f"from {plural(model.training.rows, 'row')} ({model.options.algorithm})"
+        )
+
+    def children(self, node: int) -> range:
+        return range(self.first[node], self.first[node] + self.arity[node])
+
+    def walk(self, depth: int | None = None, widest: int | None = None) -> Iterator[int]:
+        """Nodes in reading order, down to a depth, and only the heaviest branches of a wide split."""
+        stack = [0]
+        while stack:
+            yield (node := stack.pop())
+            if depth is None or self.depth[node] < depth:
+                stack += reversed(self.heaviest(node, widest))
+
+    def heaviest(self, node: int, most: int | None) -> range | list[int]:
+        children = self.children(node)
+        if most is None or len(children) <= most:
+            return children
+        sizes = self.tree.counts[children.start : children.stop].sum(axis=1)
+        return sorted((children.start + np.argsort(-sizes, kind="stable")[:most]).tolist())
+
+    def depth_within(self, nodes: int, widest: int | None) -> int:
+        """The deepest cut, but at least 1, that shows no more than this many nodes."""
+        level, shown, depth = [0], 1, 0
+        while level := [child for node in level for child in self.heaviest(node, widest)]:
+            shown += len(level)
+            if shown > nodes and depth:
+                break
+            depth += 1
+        return depth
+
+    def condition(self, node: int, most_values: int = MOST_VALUES) -> str:
+        return describe(self.conditions[node], self.model.attributes, most_values) if node else "all rows"
+
+    def mix(self, node: int) -> str:
+        """The class counts. With many classes, only the largest."""
+        counts = self.tree.counts[node].tolist()
+        if len(counts) <= MOST_CLASSES:
+            return ", ".join(
+                f"{name} {amount(count)}" for name, count in zip(self.classes, counts, strict=True)
+            )
+        present = sorted((k for k, count in enumerate(counts) if count), key=lambda k: -counts[k])
+        parts = [f"{self.classes[k]} {amount(counts[k])}" for k in present[:3]]
+        return ", ".join(
+            parts + [f"others {amount(sum(counts[k] for k in present[3:]))}"] * (len(present) > 3)
+        )

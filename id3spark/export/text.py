@@ -1,0 +1,83 @@
+"""The tree as indented text."""
+
+from collections.abc import Iterator
+
+from id3spark.evaluation.report import aligned
+from id3spark.export.outline import Outline
+from id3spark.model.classifier import Classifier
+from id3spark.model.conditions import ANY, Condition, describe, plain
+from id3spark.progress import plural
+
+SCREEN_NODES = 150
+SCREEN_BRANCHES = 40
+SCREEN_IMPORTANCES = 15
+REST = 'See the rest with `show --all` or `show --depth N`; in Python, model.export("text").'
+
+
+def text(model: Classifier, depth: int | None = None) -> str:
+    """The whole tree, or its levels down to `depth`."""
+    return _page(Outline(model), depth, brief=False)
+
+
+def summary(model: Classifier) -> str:
+    """As many of the top levels as fit on a few screens."""
+    outline = Outline(model)
+    if model.tree.size <= SCREEN_NODES:
+        return _page(outline, None, brief=True)
+    return _page(outline, outline.depth_within(SCREEN_NODES, SCREEN_BRANCHES), brief=True)
+
+
+def _page(outline: Outline, depth: int | None, brief: bool) -> str:
+    model = outline.model
+    widest = SCREEN_BRANCHES if brief and depth is not None else None
+    nodes = list(outline.walk(depth, widest))
+    lines = [outline.title, "", *_lines(outline, nodes, depth, widest, brief)]
+    if len(nodes) < model.tree.size:
+        lines += ["", f"Showing {len(nodes):,} of {model.tree.size:,} nodes. {REST}"]
+    shares = [[plain(name), f"{share:.3f}"] for name, share in model.importances().items() if share > 0]
+    if shares:
+        most = SCREEN_IMPORTANCES if brief else len(shares)
+        lines += ["", "Importance (share of the gain)", *aligned(shares[:most])]
+        lines += [f"  and {len(shares) - most:,} more"] * (len(shares) > most)
+    return "\n".join(lines)
+
+
+def _lines(
+    outline: Outline, nodes: list[int], depth: int | None, widest: int | None, brief: bool
+) -> Iterator[str]:
+    gains = outline.tree.gains[:, 0].tolist()
+    closing: list[tuple[int, list[str]]] = []  # lines that follow a node's last branch
+    for node in nodes:
+        level, arity = outline.depth[node], outline.arity[node]
+        while closing and closing[-1][0] >= level:
+            yield from closing.pop()[1]
+        head = "|   " * level + (outline.condition(node) if brief else outline.condition(node, ANY))
+        decision = outline.classes[outline.decisions[node]]
+        if arity == 0:
+            yield f"{head}: {decision}  ({outline.mix(node)})"
+        elif level == depth:
+            yield f"{head}: {decision}  ({outline.mix(node)})  ..."
+        else:
+            yield f"{head}  ({outline.mix(node)})  gain {gains[node]:.3f}"
+            after = [f"{condition}: {decision}  (no rows)" for condition in _empty_branches(outline, node)]
+            if widest is not None and (arity > widest or len(after) > widest):
+                after = [
+                    f"... and {plural(len(after) + max(arity - widest, 0), 'smaller branch', 'smaller branches')}"
+                ]
+            closing.append((level, ["|   " * (level + 1) + line for line in after]))
+    for _, lines in reversed(closing):
+        yield from lines
+
+
+def _empty_branches(outline: Outline, node: int) -> list[str]:
+    model, tree = outline.model, outline.tree
+    attribute = int(tree.attribute[node])
+    if (
+        model.options.algorithm != "textbook"
+        or not model.attributes[attribute].categorical
+        or tree.other[node] >= 0
+    ):
+        return []
+    routed = set(tree.route_code[tree.route_start[node] :][: tree.route_size[node]].tolist())
+    absent = (code for code in range(1, model.attributes[attribute].bins) if code not in routed)
+    return [describe(Condition(attribute, codes=(code,)), model.attributes) for code in absent]

@@ -1,0 +1,50 @@
+"""The working, as a textbook shows it: each node's entropy, every candidate's gain, and why it stopped."""
+
+from collections.abc import Iterator
+
+from id3spark.export.outline import Outline
+from id3spark.model.classifier import Classifier
+from id3spark.model.conditions import plain
+from id3spark.model.tree import Stop, entropy
+
+MOST_NODES = 2000
+WHY = {
+    Stop.PURE: "pure: every row has the same class",
+    Stop.DEPTH: "max_depth is reached",
+    Stop.SMALL: "too few rows for two branches of min_leaf",
+    Stop.NO_SPLIT: "no attribute divides the rows",
+    Stop.GAIN: "the best gain is under min_gain",
+    Stop.PRUNED: "pruned: its split did not pay for itself",
+}
+
+
+def trace(model: Classifier) -> str:
+    outline = Outline(model)
+    depth = outline.depth_within(MOST_NODES, None)
+    lines = [line for node in outline.walk(depth) for line in _working(outline, node)]
+    if depth < model.depth:
+        lines.append(f"The working stops at depth {depth} of {model.depth}.")
+    return "\n".join(lines)
+
+
+def _working(outline: Outline, node: int) -> Iterator[str]:
+    model, tree = outline.model, outline.tree
+    indent = "    " * outline.depth[node]
+    bits = entropy(tree.counts[node] * model.class_weights)
+    yield f"{indent}{outline.condition(node)}  ({outline.mix(node)})  entropy {bits:.3f}"
+    ranked = [
+        (plain(model.attributes[at].name), gain)
+        for at, gain in zip(tree.candidates[node], tree.gains[node], strict=True)
+        if at >= 0
+    ]
+    width = max((len(name) for name, _ in ranked), default=0)
+    for name, gain in ranked:
+        yield f"{indent}  gain({name}){' ' * (width - len(name))} = {gain:.3f}"
+    if outline.arity[node]:
+        outranked = any(gain > ranked[0][1] + 1e-9 for _, gain in ranked)
+        yield (
+            f"{indent}  split on {ranked[0][0]}"
+            + outranked * ", which is best once each is charged for its values"
+        )
+    else:
+        yield f"{indent}  leaf: {outline.classes[outline.decisions[node]]} ({WHY[Stop(tree.stop[node])]})"

@@ -1,0 +1,72 @@
+"""The columns that scoring adds, and scoring in memory."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from id3spark.data.columns import Header
+from id3spark.data.parcels import Parcel
+from id3spark.data.sources import MemorySource
+from id3spark.data.staging import stage
+from id3spark.errors import DataError
+from id3spark.model.classifier import Classifier, Scores
+
+
+@dataclass(frozen=True)
+class Outputs:
+    probabilities: bool = False
+
+    def names(self, model: Classifier) -> list[str]:
+        return ["prediction", "confidence"] + [
+            f"probability_{text}" for text in model.label.texts if self.probabilities
+        ]
+
+    def check(self, model: Classifier, header: Header) -> None:
+        model.fields(header)
+        for name in self.names(model):
+            if name in header:
+                raise DataError(
+                    f"the input already has a column {name!r}, which scoring adds. Rename or drop it."
+                )
+
+    def table(self, model: Classifier, scores: Scores) -> list[np.ndarray]:
+        """Each column's value for each outcome, with the class's number standing for the prediction."""
+        rates = scores.probabilities
+        decisions = model.decide(rates).astype(np.int32)
+        return [decisions, rates[np.arange(len(rates)), decisions], *(rates.T if self.probabilities else ())]
+
+    def rows(self, model: Classifier, codes: np.ndarray) -> list[pa.Array]:
+        """The same for each coded row."""
+        scores = model.score(codes)
+        if len(scores.probabilities) > len(codes):
+            return [pa.array(column) for column in self.table(model, scores.by_row())]
+        return [pa.array(column).take(scores.outcomes) for column in self.table(model, scores)]
+
+
+def predict_in_memory(model: Classifier, source: MemorySource, outputs: Outputs) -> Any:
+    """A table of the source's own kind."""
+    outputs.check(model, source.header)
+    fields = model.fields(source.header)
+    if fields and source.table.num_rows:
+        staged = source.read([field.column for field in fields]).pipe(partial(stage, fields))
+        parts = [
+            list(part.values()) for part in staged.map(partial(_score, model, outputs)).collect("scoring")
+        ]
+    else:
+        parts = [outputs.rows(model, np.zeros((source.table.num_rows, len(fields)), model.code_type))]
+    columns = [pa.chunked_array(chunks) for chunks in zip(*parts, strict=True)]
+    columns[0] = model.classes.take(columns[0])
+    added = pa.table(columns, names=outputs.names(model))
+    if isinstance(source.data, pa.Table):
+        return pa.Table.from_arrays(
+            source.data.columns + added.columns,
+            schema=pa.schema([*source.data.schema, *added.schema], source.data.schema.metadata),
+        )
+    return source.data.assign(**{name: column.array for name, column in added.to_pandas().items()})
+
+
+def _score(model: Classifier, outputs: Outputs, block: Parcel) -> Parcel:
+    return {str(at): column for at, column in enumerate(outputs.rows(model, model.encode(block)))}

@@ -1,0 +1,79 @@
+"""Files through the session's Hadoop configuration, and so with the cluster's own credentials."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from py4j.protocol import Py4JJavaError
+from pyspark.errors import IllegalArgumentException
+from pyspark.sql import SparkSession
+
+from id3spark.store.files import Files
+
+
+class HadoopFiles(Files):
+    def __init__(self, spark: SparkSession) -> None:
+        self._jvm: Any = spark._jvm
+        self._conf = spark._jsparkSession.sessionState().newHadoopConf()
+        self._path = self._jvm.org.apache.hadoop.fs.Path
+
+    @property
+    def default_scheme(self) -> str:
+        return self._path(self._conf.get("fs.defaultFS")).toUri().getScheme() or "file"
+
+    @contextmanager
+    def _at(self, path: str) -> Iterator[tuple[Any, Any]]:
+        try:
+            place = self._path(path)
+            yield place.getFileSystem(self._conf), place
+        except Py4JJavaError as error:
+            cause = error.java_exception
+            kind = (
+                FileNotFoundError
+                if cause.getClass().getName() == "java.io.FileNotFoundException"
+                else OSError
+            )
+            raise kind(str(cause.getMessage()).splitlines()[0]) from None
+        except IllegalArgumentException as error:
+            raise OSError(str(error)) from None
+
+    def resolve(self, path: str) -> str:
+        with self._at(path) as (system, place):
+            return system.makeQualified(place).toString()
+
+    def kind(self, path: str) -> str | None:
+        with self._at(path) as (system, place):
+            return None if not system.exists(place) else "folder" if system.isDirectory(place) else "file"
+
+    def names(self, folder: str) -> list[str]:
+        if self.kind(folder) != "folder":
+            return []
+        with self._at(folder) as (system, place):
+            return sorted(status.getPath().getName() for status in system.listStatus(place))
+
+    def read(self, path: str) -> bytes:
+        with self._at(path) as (system, place):
+            stream = system.open(place)
+            try:
+                return bytes(self._jvm.org.apache.commons.io.IOUtils.toByteArray(stream))
+            finally:
+                stream.close()
+
+    def put(self, path: str, content: bytes) -> None:
+        with self._at(path) as (system, place):
+            stream = system.create(place, True)
+            try:
+                stream.write(bytearray(content))
+            finally:
+                stream.close()
+
+    def move(self, source: str, target: str) -> None:
+        with self._at(target) as (system, place):
+            system.mkdirs(place.getParent())
+            if not system.rename(self._path(source), place):
+                raise OSError(f"the file system refused to rename {source}")
+
+    def remove(self, path: str) -> None:
+        with self._at(path) as (system, place):
+            if system.exists(place):
+                system.delete(place, True)

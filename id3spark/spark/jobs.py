@@ -1,0 +1,60 @@
+"""Naming Spark jobs, and finding the user's mistake in a failed one."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pyspark.errors import AnalysisException
+from pyspark.sql import SparkSession
+
+from id3spark import errors, progress
+from id3spark.spark.session import is_classic
+
+_OURS = re.compile(r"^id3spark\.errors\.(\w+): (.*)$", re.M)
+_KNOWN = {
+    r"No module named '(id3spark|numba|pyarrow|pandas|numpy)'": "the executors' Python has no {0}. "
+    "Set PYSPARK_PYTHON to one that has id3spark installed, or ship it as docs/deploying.md shows.",
+    r"(\S+) is not a Parquet file": "{0} is not a Parquet file, or is cut short",
+    r"(?:CANNOT_READ_FILE_FOOTER\] )?Could not read footer for file:? (?:\w+\{path=)?([^\s;]+)": "can't read {0}: it is damaged",
+    r"Malformed ORC file ([^\s]+?)\.? ": "{0} is not an ORC file, or is cut short",
+    r"(File \S+ does not exist)": "{0}: the input changed while it was being read",
+}
+
+
+@contextmanager
+def job(spark: SparkSession, name: str) -> Iterator[None]:
+    progress.step(name)
+    context = spark.sparkContext if is_classic(spark) else None
+    if context:
+        before = context.getLocalProperty("spark.job.description")
+        context.setJobDescription(f"id3spark: {name}")
+    try:
+        with translated():
+            yield
+    finally:
+        if context:
+            context.setLocalProperty("spark.job.description", before)  # type: ignore[arg-type]
+
+
+@contextmanager
+def translated(context: str = "") -> Iterator[None]:
+    """Raise an Id3Error for a failure that the user can mend, even one that happened on an executor."""
+    try:
+        yield
+    except errors.Id3Error:
+        raise
+    except Exception as error:
+        text = str(error)
+        if ours := _OURS.search(text):
+            raise getattr(errors, ours[1])(ours[2]) from None
+        for pattern, message in _KNOWN.items():
+            if found := re.search(pattern, text):
+                raise errors.DataError(message.format(*found.groups())) from None
+        if isinstance(error, AnalysisException):
+            raise errors.DataError(context + first_line(text)) from None
+        raise
+
+
+def first_line(text: str) -> str:
+    """Spark's message without its error class, state code and plan."""
+    return re.sub(r"^\[[A-Z_.0-9]+\] |;? ?SQLSTATE.*", "", text.strip().splitlines()[0]).rstrip(";")

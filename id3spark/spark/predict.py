@@ -1,0 +1,75 @@
+"""Scoring a DataFrame. The result is lazy, and no job runs to build it."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from id3spark.data.attributes import transposed
+from id3spark.data.columns import Column
+from id3spark.model.classifier import Classifier, Scores
+from id3spark.model.outputs import Outputs
+from id3spark.spark.features import feature_sql
+from id3spark.spark.frames import header_of, quoted
+from id3spark.spark.literals import array_sql
+from id3spark.spark.walk import MAX_SLOTS, NODE, slots_needed, walk
+
+_SCORES = "__id3_scores"
+_SQL_TYPES = {"int32": "int", "float64": "double", "object": "string"}
+
+
+def predict(model: Classifier, frame: DataFrame, outputs: Outputs) -> DataFrame:
+    outputs.check(model, header_of(frame.schema))
+    scored, columns, scratch = score(model, frame, outputs)
+    columns[0] = class_sql(model, columns[0])
+    named = [
+        f"{column} AS {quoted(name)}" for column, name in zip(columns, outputs.names(model), strict=True)
+    ]
+    return scored.selectExpr("*", *named).drop(scratch)
+
+
+def score(model: Classifier, frame: DataFrame, outputs: Outputs) -> tuple[DataFrame, list[str], str]:
+    """The frame with one more column, SQL over it for each of `outputs.table`, and that column's name."""
+    header = header_of(frame.schema)
+    features = [feature_sql(model.attributes[at], header) for at in model.tested]
+    if walkable(model, len(outputs.names(model))):
+        table = outputs.table(model, Scores(np.arange(model.tree.size), model.probabilities))
+        columns = [f"{array_sql(column, _SQL_TYPES[column.dtype.name])}[{NODE}]" for column in table]
+        return walk(frame, model, features), columns, NODE
+    sample = outputs.rows(model, np.zeros((1, len(features)), model.code_type))
+    kinds = [_SQL_TYPES[column.to_numpy(zero_copy_only=False).dtype.name] for column in sample]
+    scorer = partial(score_features, model, outputs)
+
+    def id3spark(*columns: pd.Series) -> pd.DataFrame:
+        return scorer(columns)
+
+    scores = F.pandas_udf(id3spark, ", ".join(f"c{at} {kind}" for at, kind in enumerate(kinds)))  # type: ignore[call-overload]
+    scored = frame.withColumn(_SCORES, scores(*map(F.expr, features or ["0D"])))
+    return scored, [f"{_SCORES}.c{at}" for at in range(len(kinds))], _SCORES
+
+
+def walkable(model: Classifier, columns: int) -> bool:
+    """Whether the JVM can score alone. Otherwise tasks route Arrow batches with the Numba kernel."""
+    return not model.tested or slots_needed(model) + model.tree.size * columns <= MAX_SLOTS
+
+
+def score_features(model: Classifier, outputs: Outputs, columns: tuple[pd.Series, ...]) -> pd.DataFrame:
+    codes = np.empty((len(model.tested), len(columns[0])), model.code_type)
+    for at, column, row in zip(model.tested, columns, codes, strict=False):
+        attribute, numbers = model.attributes[at], column.to_numpy(np.float64, na_value=np.nan)
+        if attribute.categorical:
+            row[:] = np.where(numbers == 0, attribute.bins, np.nan_to_num(numbers))
+        else:
+            attribute.bin(numbers, row)
+    scored = outputs.rows(model, transposed(codes))
+    return pd.DataFrame({f"c{at}": column.to_numpy(zero_copy_only=False) for at, column in enumerate(scored)})
+
+
+def class_sql(model: Classifier, number: str) -> str:
+    """The label's own value for a class's number."""
+    label: Column = model.label.column
+    if label.type == "timestamp":
+        return f"timestamp_micros({array_sql(model.label.values.to_pylist(), 'bigint')}[{number}])"
+    return f"CAST({array_sql(model.label.texts, 'string')} AS ARRAY<{label.type}>)[{number}]"

@@ -1,0 +1,98 @@
+"""Finding a session, or starting a local one. A session that we are handed is never stopped or reconfigured."""
+
+import os
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from pyspark.sql import SparkSession
+
+from id3spark import progress
+from id3spark.errors import Id3Error
+
+_MEMORY_SHARE = 0.4
+"""Of the machine, for the JVM. Python workers need the rest."""
+
+
+def running() -> SparkSession | None:
+    with suppress(Exception):
+        return SparkSession.active()
+    return None
+
+
+def submitted() -> bool:
+    """Whether spark-submit, or the environment, has already said where Spark runs."""
+    return "PYSPARK_GATEWAY_PORT" in os.environ or "SPARK_REMOTE" in os.environ
+
+
+def is_classic(spark: SparkSession) -> bool:
+    return not type(spark).__module__.startswith("pyspark.sql.connect")
+
+
+def parallelism(spark: SparkSession) -> int:
+    if is_classic(spark):
+        return spark.sparkContext.defaultParallelism
+    with suppress(Exception):  # a managed service may hide its configuration
+        return int(spark.conf.get("spark.default.parallelism") or "")
+    return 8
+
+
+def session(conf: Mapping[str, str] | None = None, quiet: bool = True) -> SparkSession:
+    if spark := running():
+        return spark
+    builder = SparkSession.builder.config(map=dict(conf or {}))
+    if submitted():
+        return builder.getOrCreate()
+    home = os.environ.get("JAVA_HOME")
+    if not shutil.which("java", path=os.path.join(home, "bin") if home else None):
+        where = f"in JAVA_HOME ({home})" if home else "on the PATH"
+        raise Id3Error(
+            f"Spark needs Java 17 or newer, and there is no java {where}. Install a JDK, or set JAVA_HOME."
+        )
+    progress.step("starting Spark")
+    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+    builder = builder.config(map=_local_conf() | dict(conf or {}))
+    with tempfile.TemporaryFile() as jvm_log:
+        try:
+            with _stderr_to(jvm_log if quiet else None):
+                spark = builder.getOrCreate()
+        except Exception as error:
+            jvm_log.seek(0)
+            said = re.findall(r"^.*(?:Error|Exception)\b.*$", jvm_log.read().decode(errors="replace"), re.M)
+            cause = (said[-1] if said else str(error)).strip()[:200]
+            raise Id3Error(f"Spark did not start. It needs Java 17 or newer. {cause}") from None
+    if quiet:
+        spark.sparkContext.setLogLevel("OFF")
+    return spark
+
+
+def _local_conf() -> dict[str, str]:
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    with suppress(OSError, ValueError):
+        memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return {
+        "spark.master": "local[*]",
+        "spark.app.name": "id3spark",
+        "spark.driver.memory": f"{max(int(memory * _MEMORY_SHARE) >> 20, 1024)}m",
+        "spark.driver.maxResultSize": "0",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+    }
+
+
+@contextmanager
+def _stderr_to(file: IO[bytes] | None) -> Iterator[None]:
+    """A JVM started meanwhile keeps `file` as its standard error, and so do its Python workers."""
+    saved = os.dup(2)
+    try:
+        os.dup2(file.fileno() if file else saved, 2)
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)

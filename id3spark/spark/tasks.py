@@ -1,0 +1,56 @@
+"""What runs on executors: functions from Arrow batches to Arrow batches, for `mapInArrow`.
+
+Every frame that they write has the columns of SCHEMA. A row holds a packed block or a packed tally.
+"""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from id3spark.data.blocks import Step, Tally, tally_of, through
+from id3spark.data.parcels import Parcel, pack, unpack
+
+SCHEMA = "key int, block binary, tally binary"
+Batches = Iterator[pa.RecordBatch]
+
+
+def unpacked(batches: Batches) -> Iterator[Parcel]:
+    for batch in batches:
+        for cell in batch.column(0).drop_null():
+            yield unpack(cell.as_buffer())
+
+
+def emit(steps: tuple[Step, ...], keys: list[int] | None, batches: Batches) -> Batches:
+    for block in through(steps, batches):
+        yield _row("block", block, keys[block["to"].item()] if keys else 0)
+
+
+def add_up(steps: tuple[Step, ...], new: Callable[[], Tally], batches: Batches) -> Batches:
+    yield _row("tally", tally_of(new, through(steps, batches)))
+
+
+def emit_and_add_up(steps: tuple[Step, ...], new: Callable[[], Tally], batches: Batches) -> Batches:
+    tally = new()
+    for block in through(steps, batches):
+        tally.add(block)
+        yield _row("block", block)
+    yield _row("tally", tally.result())
+
+
+def merge(new: Callable[[], Tally], batches: Batches) -> Batches:
+    tally = new()
+    for part in unpacked(batches):
+        tally.absorb(part)
+    yield _row("tally", tally.result())
+
+
+def _row(column: str, parcel: Parcel, key: int = 0) -> pa.RecordBatch:
+    packed = pack(parcel)
+    cell = pa.Array.from_buffers(
+        pa.binary(), 1, [None, pa.py_buffer(np.array([0, packed.size], np.int32)), packed]
+    )
+    empty = pa.nulls(1, pa.binary())
+    return pa.record_batch(
+        {"key": pa.array([key], pa.int32()), "block": empty, "tally": empty} | {column: cell}
+    )
