@@ -1,6 +1,7 @@
 """Errors that a user can mend."""
 
 import difflib
+import re
 from collections.abc import Iterable, Sequence
 
 
@@ -40,3 +41,11 @@ def some(values: Sequence[object], most: int = 5) -> str:
     ]
     more = f" and {len(values) - most:,} more" if len(values) > most else ""
     return ", ".join(shown) + more
+
+
+def without_secrets(text: str) -> str:
+    """Text with the passwords, keys and signatures that a URL or a property can hold blanked out."""
+    text = re.sub(r"(?<=://)[^/\s:@]+:[^\s@]+@", "***@", text)
+    return re.sub(
+        r"(?i)((?:password|pwd|secret|token|signature|\bsig|[._]key)[\w.-]*=)[^\s&;]+", r"\1***", text
+    )

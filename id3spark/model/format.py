@@ -37,7 +37,7 @@ def dumps(model: Classifier) -> bytes:
         "positive": model.positive,
         "attributes": [_attribute_json(attribute) for attribute in model.attributes],
         "training": asdict(model.training),
-        "tree": _tree_json(model.tree),
+        "trees": [_tree_json(model.tree)],
     }
     entries = (
         f'"{key}": {json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))}'
@@ -94,7 +94,7 @@ def _model(document: dict[str, Any]) -> Classifier:
     _require(positive in (0, 1) if classes == 2 else positive is None, "positive")
     training = Training(**document["training"])
     _require(len(training.histograms) == len(attributes), "training")
-    tree = _tree(document["tree"], attributes, classes)
+    tree = _tree(document["trees"][0], attributes, classes)
     return Classifier(label, attributes, tree, Options.of(document["options"]), weights, positive, training)
 
 

@@ -11,6 +11,7 @@ import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from fnmatch import fnmatchcase
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -213,3 +214,11 @@ def check_writable(files: Files, path: str) -> None:
     probe = beside(path, "tmp")
     files.put(probe, b"")
     files.remove(probe)
+
+
+def holds(place: str, pattern: str) -> bool:
+    """Whether a resolved path is, or is a folder above, anything that a resolved path or glob names."""
+    parts, patterns = place.rstrip("/").split("/"), re.sub(r"\{[^}]*\}", "*", pattern).split("/")
+    if (pattern + "/").startswith(place.rstrip("/") + "/"):
+        return True
+    return len(parts) <= len(patterns) and all(map(fnmatchcase, parts, patterns))

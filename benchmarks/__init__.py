@@ -1,0 +1,1 @@
+"""id3spark beside its peers. Run `python -m benchmarks --help`."""

@@ -1,0 +1,26 @@
+"""What is compared with what. A measure is named CONTENDER.METHOD."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Cell:
+    table: str
+    name: str
+    ours: str
+    against: str = ""
+    target: float | None = None
+    """The least ratio of their seconds to ours."""
+
+
+CELLS = [
+    Cell("categorical", "train, path", "Ours.train_path", "MLlib.fit", 15),
+    Cell("categorical", "train, DataFrame", "Ours.train_frame", "MLlib.fit", 7),
+    Cell("categorical", "train, no options", "Ours.train_defaults", "Ours.train_path", 1 / 3),
+    Cell("categorical", "predict, DataFrame", "Ours.predict", "MLlib.predict", 4),
+    Cell("numeric", "train, path", "Ours.train_path", "MLlib.fit", 5),
+    Cell("numeric", "train, DataFrame", "Ours.train_frame", "MLlib.fit", 3),
+    Cell("numeric", "train, no options", "Ours.train_defaults", "Ours.train_path", 1 / 3),
+    Cell("numeric", "predict, DataFrame", "Ours.predict", "MLlib.predict", 4),
+    Cell("mixed", "train, path", "Ours.train_path"),
+]

@@ -1,0 +1,59 @@
+"""What contenders share. A contender's public methods are its measures."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from benchmarks.tables import Table
+
+
+class Contender:
+    def __init__(self, table: Table, folder: Path) -> None:
+        self.table, self.folder = table, folder
+        self.train, self.test = str(folder / "train"), str(folder / "test")
+        self.result: dict[str, Any] = {}
+
+    @cached_property
+    def spark(self) -> Any:
+        from id3spark.spark.session import session
+
+        return session()
+
+    def frame(self, path: str = "") -> Any:
+        return self.spark.read.parquet(path or self.train)
+
+    @contextmanager
+    def timed(self) -> Iterator[None]:
+        """Record the seconds, and the peak resident memory of this process, its JVM and their workers."""
+        peak, done = [0], threading.Event()
+
+        def watch() -> None:
+            while True:
+                with suppress(psutil.Error):
+                    family = [psutil.Process(), *psutil.Process().children(recursive=True)]
+                    peak[0] = max(peak[0], sum(process.memory_info().rss for process in family))
+                if done.wait(0.25):
+                    return
+
+        watcher = threading.Thread(target=watch, daemon=True)
+        watcher.start()
+        start = time.perf_counter()
+        yield
+        seconds = time.perf_counter() - start
+        done.set()
+        watcher.join()
+        self.result = {"seconds": seconds, "memory": peak[0]}
+
+
+class Scan(Contender):
+    """The floor: Spark reads every cell and does nothing with it."""
+
+    def scan(self) -> None:
+        with self.timed():
+            self.frame().write.format("noop").mode("overwrite").save()

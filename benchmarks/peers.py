@@ -1,0 +1,77 @@
+"""The peers, with the preparation that each needs in order to take the same files."""
+
+from functools import cached_property
+from typing import Any
+
+from pyspark.ml import Pipeline
+from pyspark.ml.classification import DecisionTreeClassifier
+from pyspark.ml.feature import StringIndexer, VectorAssembler
+
+from benchmarks.contender import Contender
+
+
+class MLlib(Contender):
+    """Strings are indexed, a null is a category or a very low number, and the identifier is dropped."""
+
+    def _plain(self, frame: Any) -> Any:
+        forms = {"date": "unix_date(`{}`)", "timestamp": "unix_seconds(`{}`)", "boolean": "int(`{}`)"}
+        columns = [
+            f"`{name}`"
+            if kind == "string"
+            else f"coalesce({forms.get(kind, '`{}`').format(name)}, -1e9) AS `{name}`"
+            for name, kind in frame.dtypes
+            if name not in ("id", "label")
+        ]
+        return frame.selectExpr(*columns, "string(label) AS label")
+
+    def _assembled(self, frame: Any) -> tuple[Any, Any, int]:
+        """The fitted preparation, its output, and the bins that the widest category needs."""
+        frame = self._plain(frame)
+        texts = [name for name, kind in frame.dtypes if kind == "string" and name != "label"]
+        inputs = [f"{name}_" if name in texts else name for name in frame.columns if name != "label"]
+        indexer = StringIndexer(inputCols=[*texts, "label"], outputCols=[*(f"{t}_" for t in texts), "y"])
+        indexed = indexer.fit(frame)
+        widest = max(map(len, indexed.labelsArray[:-1]), default=0) + 1
+        # One pass fits every column. The label is then set apart, so that it gets no class for unseen values.
+        model = type(indexed).from_arrays_of_labels
+        stages = [
+            model(indexed.labelsArray[-1:], ["label"], ["y"], "skip"),
+            *([model(indexed.labelsArray[:-1], texts, [f"{t}_" for t in texts], "keep")] if texts else []),
+            VectorAssembler(inputCols=inputs, outputCol="features"),
+        ]
+        prepared = Pipeline(stages=stages).fit(frame)
+        return prepared, prepared.transform(frame).select("features", "y"), max(self.table.bins, widest)
+
+    def _learner(self, bins: int) -> Any:
+        return DecisionTreeClassifier(
+            labelCol="y", impurity="entropy", maxDepth=self.table.peer_depth, maxBins=bins, cacheNodeIds=True
+        )
+
+    def _fit(self, frame: Any, learner: Any = None) -> tuple[Any, Any]:
+        prepared, vectors, bins = self._assembled(frame)
+        vectors.cache()
+        fitted = (learner or self._learner)(bins).fit(vectors)
+        vectors.unpersist()
+        return prepared, fitted
+
+    @cached_property
+    def model(self) -> tuple[Any, Any]:
+        return self._fit(self.frame())
+
+    def _scored(self, model: tuple[Any, Any], path: str = "") -> Any:
+        return model[1].transform(model[0].transform(self._plain(self.frame(path))))
+
+    def _grade(self, model: tuple[Any, Any]) -> None:
+        self.result["accuracy"] = (
+            self._scored(model, self.test).selectExpr("avg(int(prediction = y))").first()[0]
+        )
+
+    def fit(self) -> None:
+        with self.timed():
+            self.model = self._fit(self.frame())
+        self._grade(self.model)
+
+    def predict(self) -> None:
+        model = self.model
+        with self.timed():
+            self._scored(model).selectExpr("count_if(prediction = y)").collect()

@@ -1,0 +1,51 @@
+"""The tables that are timed, and the settings that each contender gets on them."""
+
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import pyarrow.dataset as ds
+import pyarrow.parquet as pq
+
+from benchmarks import workloads
+
+WARM_UP_ROWS = 4_000
+
+
+@dataclass(frozen=True)
+class Table:
+    write: Callable[..., None]
+    """Takes `out`, `rows` and `seed`, and writes Parquet to out/train and out/test."""
+    rows: int
+    depth: int | None
+    """Ours."""
+    peer_depth: int
+    """A binary tree needs more levels to say the same of categories."""
+    bins: int = 255
+
+
+TABLES = {
+    "categorical": Table(partial(workloads.write, "categorical"), 10_000_000, 6, 14, bins=32),
+    "numeric": Table(partial(workloads.write, "numeric"), 5_000_000, 10, 10),
+    "mixed": Table(partial(workloads.write, "mixed"), 3_000_000, None, 10),
+}
+
+
+def written(name: str, folder: Path, scale: float, seed: int) -> Path:
+    """A folder that holds train/, test/ and, for warming up, small/train/ and small/test/."""
+    table = TABLES[name]
+    rows = max(int(table.rows * scale), 1000)
+    out = folder / f"{name}-{rows}-{seed}"
+    if not out.exists():
+        draft = folder / "draft"
+        shutil.rmtree(draft, ignore_errors=True)
+        table.write(out=draft, rows=rows, seed=seed)
+        for part in ("train", "test"):
+            (draft / "small" / part).mkdir(parents=True)
+            pq.write_table(
+                ds.dataset(draft / "train").head(WARM_UP_ROWS), draft / "small" / part / "part.parquet"
+            )
+        draft.rename(out)
+    return out

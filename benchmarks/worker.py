@@ -1,0 +1,25 @@
+"""One contender on one table, in a process and JVM of its own. Prints a line of JSON for each measure."""
+
+import importlib
+import json
+import logging
+import sys
+from pathlib import Path
+
+from benchmarks.tables import TABLES
+
+MODULES = {"Ours": "ours", "Scan": "contender"}
+
+
+def main(name: str, table: str, folder: str, *measures: str) -> None:
+    logging.disable(logging.WARNING)
+    kind = getattr(importlib.import_module(f"benchmarks.{MODULES.get(name, 'peers')}"), name)
+    warm_up, contender = kind(TABLES[table], Path(folder, "small")), kind(TABLES[table], Path(folder))
+    for measure in measures:
+        getattr(warm_up, measure)()
+        getattr(contender, measure)()
+        print(json.dumps({"measure": f"{name}.{measure}"} | contender.result), flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

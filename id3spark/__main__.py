@@ -1,0 +1,5 @@
+import sys
+
+from id3spark.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,140 @@
+"""What every command does around its own work: config, the session, the display, and the result."""
+
+import json
+import tomllib
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import wraps
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from id3spark.cli import flags
+from id3spark.cli.display import display
+from id3spark.errors import OptionError, StorageError, did_you_mean
+
+if TYPE_CHECKING:
+    from id3spark.spark.frames import FrameSource
+    from id3spark.store.files import Files
+
+
+@dataclass(frozen=True)
+class Result:
+    text: str
+    figures: dict[str, Any]
+    status: int = 0
+
+
+class Run:
+    """One command's flags, as attributes, and the things that they open."""
+
+    def __init__(self, given: dict[str, Any]) -> None:
+        self.given = given
+
+    def __getattr__(self, name: str) -> Any:
+        return self.given.get(name)
+
+    def options(self, kind: Any) -> dict[str, Any]:
+        """The flags that were given for the fields of a dataclass."""
+        return {f.name: self.given[f.name] for f in fields(kind) if self.given.get(f.name) is not None}
+
+    def spark(self) -> Any:
+        from id3spark.spark.session import session
+
+        for pair in self.conf or ():
+            if "=" not in pair:
+                raise OptionError("--conf takes KEY=VALUE")
+        return session(dict(pair.split("=", 1) for pair in self.conf or ()), quiet=not self.verbose)
+
+    def files(self, path: str) -> "Files":
+        """A local path needs no session, so a mistake in one is found before Spark starts."""
+        from id3spark.api import files_for
+        from id3spark.spark.session import submitted
+        from id3spark.store.files import scheme_of
+
+        if submitted() or scheme_of(path) not in ("", "file"):
+            self.spark()
+        return files_for(path)
+
+    def source(self) -> "FrameSource":
+        from id3spark.spark.inputs import open_path
+
+        return open_path(self.spark(), self.input)
+
+    def check_apart(self, path: str, what: str) -> None:
+        """Refuse a path whose replacement would destroy something that the command reads."""
+        from id3spark.store.files import holds
+
+        target = self.files(path).resolve(path)
+        for name in ("input", "model", "config"):
+            if name != what and (read := self.given.get(name)):
+                if holds(target, self.files(read).resolve(read)):
+                    raise StorageError(f"{what} {path} is, or holds, the {name} {read}. Choose another path.")
+
+    def check_file(self, name: str, overwrite: bool) -> None:
+        """Make sure, before the work, that the file which this flag names can be written after it."""
+        from id3spark.store.files import check_target
+
+        if path := self.given.get(name):
+            self.check_apart(path, name)
+            check_target(self.files(path), path, overwrite, name)
+
+    def load(self) -> Any:
+        from id3spark.api import load
+
+        self.files(self.model)
+        return load(self.model)
+
+
+def command(function: Callable[[Run], Result]) -> click.Command:
+    @wraps(function)
+    def run(**given: Any) -> int:
+        from id3spark.api import write_file
+
+        run = Run(given)
+        with display(run.quiet):
+            run.check_file("report", overwrite=True)
+            result = function(run)
+            figures = json.dumps(result.figures, default=str)
+            if run.report:
+                write_file(run.report, figures.encode() + b"\n", True, "report")
+        if text := figures if run.json else result.text:
+            click.echo(text)
+        return result.status
+
+    made = click.command()(run)
+    return flags.together(
+        flags.flag("config", "A TOML file of flags.", is_eager=True, callback=_read_config, metavar="FILE"),
+        flags.switch("json", "Print one JSON object instead of text."),
+        flags.flag("report", "Also write that JSON object here.", metavar="FILE"),
+        flags.flag(
+            "conf", "A Spark property, when this command starts Spark.", multiple=True, metavar="KEY=VALUE"
+        ),
+        flags.switch("quiet", "Show no progress."),
+        flags.switch("verbose", "Show Spark's log, and a stack trace on failure."),
+    )(made)
+
+
+def _read_config(context: click.Context, _: click.Parameter, path: str | None) -> str | None:
+    from id3spark.store.files import explained
+
+    if path is None:
+        return None
+    with explained("read the config", path):
+        content = Run({}).files(path).read(path)
+    try:
+        config = tomllib.loads(content.decode("utf-8-sig"))
+    except ValueError as error:
+        raise OptionError(f"config {path} is not valid TOML: {error}") from None
+    known = {
+        parameter.name or "": parameter for parameter in context.command.params if parameter.name != "config"
+    }
+    for key, value in config.items():
+        if key not in known:
+            raise OptionError(
+                f"{key!r} in {path} is not a flag of {context.command.name}. {did_you_mean(key, known)}"
+            )
+        if known[key].multiple and isinstance(value, dict):
+            config[key] = [f"{name}={entry}" for name, entry in value.items()]
+    context.default_map = config
+    return path

@@ -1,0 +1,93 @@
+"""Flags that commands share, and the tree options as flags."""
+
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any
+
+import click
+
+from id3spark.options import SPECS, Options, Spec
+
+Decorator = Callable[[Any], Any]
+
+
+class Names(click.ParamType):
+    """Names with commas between them, or a list from a config file."""
+
+    name = "columns"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if isinstance(value, str):
+            return tuple(name.strip() for name in value.split(",") if name.strip())
+        if isinstance(value, list | tuple) and all(isinstance(name, str) for name in value):
+            return tuple(value)
+        self.fail(f"{value!r} is not a list of column names", param, ctx)
+
+
+class Table(click.ParamType):
+    """NAME=NUMBER pairs with commas between them, a single word, or a table from a config file."""
+
+    name = "table"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if not isinstance(value, str) or "=" not in value:
+            return value
+        try:
+            pairs = [pair.rsplit("=", 1) for pair in value.split(",")]
+            return {name.strip(): float(number) for name, number in pairs}
+        except ValueError:
+            self.fail(f"{value!r} is not a list of NAME=NUMBER", param, ctx)
+
+
+class Whole(click.ParamType):
+    """Unlike click's own, it refuses 2.5 from a config file."""
+
+    name = "integer"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        return click.INT.convert(str(value), param, ctx)
+
+
+WHOLE = Whole()
+_TYPES: dict[str, Any] = {"names": Names(), "table": Table(), "integer": WHOLE, "number": float}
+
+
+def flag(name: str, help: str, **settings: Any) -> Decorator:
+    return click.option("--" + name.replace("_", "-"), name, help=help, **settings)
+
+
+def switch(name: str, help: str) -> Decorator:
+    return flag(name, help, is_flag=True)
+
+
+def together(*decorators: Decorator) -> Decorator:
+    def apply(function: Any) -> Any:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+def flag_for(name: str, spec: Spec, default: Any = None) -> Decorator:
+    """A flag that is None unless given, so that the dataclass keeps the say on defaults."""
+    help = spec.help + (f" Default: {default}." if default not in (None, (), False) else "")
+    dashed = name.replace("_", "-")
+    if spec.kind == "switch":
+        return click.option(f"--{dashed}/--no-{dashed}", name, help=help, default=None)
+    kind = click.Choice(spec.choices) if spec.kind == "choice" else _TYPES.get(spec.kind, str)
+    return flag(name, help, type=kind)
+
+
+def flags_for(options: Any) -> Decorator:
+    return together(
+        *(flag_for(field.name, field.metadata["spec"], field.default) for field in fields(options))
+    )
+
+
+tree_options = flags_for(Options)
+threshold = flag_for("threshold", SPECS["threshold"])
+overwrite = switch("overwrite", "Replace what is already there.")
+label = flag("label", "The column to predict.", required=True, metavar="COLUMN")
+saved_model = flag("model", "A saved model.", required=True, metavar="FILE")
+input_table = flag("input", "A Parquet or CSV file or folder.", required=True, metavar="PATH")

@@ -1,0 +1,48 @@
+"""The train command."""
+
+import time
+
+from id3spark.cli import flags
+from id3spark.cli.command import Result, Run, command
+from id3spark.options import Options
+
+
+@command
+@flags.input_table
+@flags.label
+@flags.flag("model", "Save the model here, as JSON.", metavar="FILE")
+@flags.overwrite
+@flags.flag("holdout", "Keep this share of the rows out of training, and evaluate on it.", type=float)
+@flags.switch("trace", "Show each node's entropy, every candidate's gain, and why it stopped.")
+@flags.tree_options
+def train(run: Run) -> Result:
+    """Train a tree on a table, and print it."""
+    from id3spark import api
+
+    options = run.options(Options)
+    Options.of(options)
+    run.check_file("model", run.overwrite)
+    run.spark()
+    start = time.monotonic()
+    model = api.train(run.source(), run.label, holdout=run.holdout, trace=run.trace, **options)
+    figures = {
+        "rows": model.rows,
+        "leaves": model.n_leaves,
+        "depth": model.depth,
+        "seconds": round(time.monotonic() - start, 3),
+        "unlabelled": model.classifier.training.unlabelled,
+        "left_out": model.left_out,
+        "importances": model.importances,
+        "model": run.model,
+    }
+    sections = [str(model)]
+    if run.trace:
+        figures["trace"] = model.trace()
+        sections.insert(0, figures["trace"])
+    if model.holdout:
+        figures["holdout"] = model.holdout.to_dict()
+        sections.append(str(model.holdout).replace("Evaluated on", "Held out:", 1))
+    if run.model:
+        model.save(run.model, overwrite=run.overwrite)
+        sections.append(f"Saved the model to {run.model}")
+    return Result("\n\n".join(sections), figures)

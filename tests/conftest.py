@@ -1,0 +1,77 @@
+import json
+import os
+import sys
+from dataclasses import dataclass
+
+import pytest
+
+os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+os.environ["PYSPARK_PYTHON"] = sys.executable
+
+
+@pytest.fixture(scope="session")
+def mounted(tmp_path_factory):
+    """The local folder that is mounted at viewfs://lake/data."""
+    return tmp_path_factory.mktemp("mounted")
+
+
+@pytest.fixture(scope="session")
+def spark(tmp_path_factory, mounted):
+    from id3spark.spark.session import session
+
+    spark = session(
+        {
+            "spark.master": "local[2]",
+            "spark.driver.memory": "3g",
+            "spark.driver.host": "127.0.0.1",
+            "spark.driver.bindAddress": "127.0.0.1",
+            "spark.sql.shuffle.partitions": "2",
+            "spark.sql.session.timeZone": "America/New_York",
+            "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
+            "spark.hadoop.fs.viewfs.mounttable.lake.link./data": mounted.as_uri(),
+        }
+    )
+    yield spark
+    spark.stop()
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "spark" in item.fixturenames:
+            item.add_marker(pytest.mark.spark)
+
+
+@dataclass
+class Finished:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out)
+
+    @property
+    def error(self):
+        """The message of a refusal, which must be short and come with status 2."""
+        assert self.status == 2, self.out + self.err
+        message = self.err[self.err.index("error: ") :].strip()
+        assert len(message.splitlines()) <= 2
+        return message
+
+
+@pytest.fixture
+def cli(spark, capsys):
+    """Runs a command in this process. Keywords become flags."""
+    from id3spark.cli.main import main
+
+    def run(command, **flags):
+        arguments = [command]
+        for name, value in flags.items():
+            for each in value if isinstance(value, list) else [value]:
+                arguments += ["--" + name.replace("_", "-"), *([] if each is True else [str(each)])]
+        capsys.readouterr()
+        return Finished(main(arguments), *capsys.readouterr())
+
+    return run

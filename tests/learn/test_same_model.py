@@ -1,0 +1,52 @@
+"""The same rows give the same model, however they are ordered, cut up or worked through."""
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import id3spark
+from id3spark.data import sources, staging
+from id3spark.learn import grow
+from id3spark.options import ALGORITHMS
+from tests.support.tables import every_type, saved
+
+
+def weighted(seed, rows):
+    table = every_type(seed, rows)
+    return table.append_column("w", pa.array(np.random.default_rng(seed).lognormal(size=rows)))
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("options", [{}, {"weight": "w", "class_weight": "balanced"}, {"holdout": 0.2}])
+def test_any_order_partitioning_table_budget_and_hand_over(algorithm, options, monkeypatch):
+    table = weighted(3, 1500)
+    expected = saved(id3spark.train(table, "label", algorithm=algorithm, **options))
+    monkeypatch.setattr(sources, "_LEAST_ROWS_PER_THREAD", 1)
+    monkeypatch.setattr(grow, "TABLE_BYTES", 500_000)
+    for partitions, hand_over in [(1, 0), (7, 25), (3, 300)]:
+        monkeypatch.setattr(sources, "CORES", partitions)
+        shuffled = table.take(np.random.default_rng(partitions).permutation(len(table)))
+        assert (
+            saved(id3spark.train(shuffled, "label", algorithm=algorithm, hand_over=hand_over, **options))
+            == expected
+        )
+
+
+def test_bins_of_a_large_table_do_not_depend_on_order_or_blocks(monkeypatch):
+    rng = np.random.default_rng(0)
+    x = np.where(rng.random(120_000) < 0.6, 0, rng.lognormal(size=120_000))
+    table = pa.table({"x": x, "few": rng.integers(0, 200, len(x)), "y": x + rng.normal(size=len(x)) > 1})
+    expected = saved(id3spark.train(table, "y"))
+    monkeypatch.setattr(staging, "BLOCK_ROWS", 7000)
+    assert saved(id3spark.train(table.sort_by("x"), "y")) == expected
+
+
+def test_the_first_of_two_identical_columns_wins():
+    x = list("aabb") * 5
+    assert id3spark.train(pa.table({"p": x, "q": x, "y": x}), "y").importances == {"p": 1, "q": 0}
+
+
+def test_pandas_and_arrow_give_one_model():
+    table = every_type(2).drop_columns(["select", "<price>"])
+    frame = table.to_pandas().astype({"city": "category"})
+    assert saved(id3spark.train(frame, "label")) == saved(id3spark.train(table, "label"))

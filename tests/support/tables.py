@@ -1,0 +1,114 @@
+"""Tables for tests: the bundled examples, the public sets beside the checkout, and seeded random ones."""
+
+import datetime as dt
+import decimal
+import json
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet as pq
+import pytest
+
+from id3spark.model import format
+
+ROOT = Path(__file__).parents[2]
+SHARED = ROOT.parent / "shared" / "data"
+WEATHER = ROOT / "examples" / "weather.csv"
+CHURN = ROOT / "examples" / "churn.csv"
+TWELVE = [
+    *("splice", "mushroom", "vote", "car", "tic-tac-toe", "nursery"),
+    *("credit-g", "hypothyroid", "segment", "letter", "adult", "connect-4"),
+]
+AWKWARD = [
+    "a,a",
+    "",
+    "O'Neil",
+    "é",
+    "</script><b>",
+    'say "hi"',
+    "back\\slash",
+    " pad ",
+    "${x}",
+    "50%",
+    "a\nb",
+    "A",
+]
+
+
+def shared(path):
+    if not (SHARED / path).exists():
+        pytest.skip(f"the reference data is not at ../shared/data/{path}")
+    return SHARED / path
+
+
+def read_csv(path, **types):
+    options = pyarrow.csv.ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True)
+    return pyarrow.csv.read_csv(path, convert_options=options)
+
+
+def churn():
+    return read_csv(CHURN, customer_id=pa.string())
+
+
+def public(name):
+    """A set with the column types that the peers gave it, and its label."""
+    about = json.loads(shared("columns.json").read_text())[name]
+    types = dict.fromkeys([*about["categorical"], about["label"]], pa.string())
+    types |= dict.fromkeys(about["numeric"], pa.float64())
+    return read_csv(shared(f"sets/{name}.csv"), **types), about["label"]
+
+
+def split(table):
+    held = np.arange(len(table)) % 5 == 4
+    return table.filter(~held), table.filter(held)
+
+
+def repeated(*groups):
+    """(x, y, how many) -> a table."""
+    return pa.Table.from_pylist([{"x": x, "y": y} for x, y, count in groups for _ in range(count)])
+
+
+def every_type(seed, rows=400, gaps=0.1):
+    """A column of each usable type, with awkward names and values, and a label that depends on all of them."""
+    rng = np.random.default_rng(seed)
+    start = dt.datetime(2024, 3, 9, 20, 0, 0, 123456)
+    pools = {
+        "a.b": pa.array(AWKWARD),
+        "x`y": pa.array([True, False]),
+        'sp "ace"': pa.array([-np.inf, -1.5, -0.0, 0.1, 1e-300, 0.30000000000000004, 7e22, np.inf, np.nan]),
+        "small": pa.array([0.1, 0.2, 0.7, 16.3], pa.float32()),
+        "select": pa.array([-5, 0, 1, 2, 3, 2**40]),
+        "<price>": pa.array([decimal.Decimal(n) / 100 for n in (10, 29, 30, 57, 1999)], pa.decimal128(9, 2)),
+        "day": pa.array([dt.date(1969, 12, 25) + dt.timedelta(5 * n) for n in range(5)]),
+        "wall": pa.array([start + dt.timedelta(hours=3 * n) for n in range(5)]),
+        "instant": pa.array([start + dt.timedelta(hours=3 * n) for n in range(5)], pa.timestamp("us", "UTC")),
+        "city": pa.array([f"city {n}" for n in range(20)]),
+    }
+    columns, score = {}, rng.normal(size=rows) / 3
+    for name, pool in pools.items():
+        picks = rng.integers(0, len(pool), rows)
+        score += np.random.default_rng(len(name)).normal(size=len(pool))[picks]
+        columns[name] = pool.take(pa.array(picks, mask=rng.random(rows) < gaps))
+    label = np.digitize(score, np.quantile(score, [0.4, 0.7]))
+    return pa.table(columns | {"label": pa.array(["it's", "<no>", "é, yes"]).take(label)})
+
+
+_WRITTEN = tempfile.TemporaryDirectory()
+
+
+def to_spark(spark, table):
+    """By way of Parquet, which keeps every type as it is on every Spark version."""
+    path = Path(tempfile.mkdtemp(dir=_WRITTEN.name), "table.parquet")
+    pq.write_table(table, path)
+    return spark.read.parquet(str(path))
+
+
+def saved(model):
+    return format.dumps(model.classifier).decode()
+
+
+def predictions(model, table, **settings):
+    return model.predict(table, **settings)["prediction"].to_pylist()
