@@ -8,10 +8,10 @@ from typing import Any
 
 from id3spark.errors import OptionError, did_you_mean
 
-_ID3 = {"criterion": "gain", "branching": "multiway", "missing": "branch", "prune": "auto", "min_leaf": 2}
+_ID3 = {"criterion": "gain", "branching": "multiway", "missing": "branch", "prune": "auto", "min_leaf": 1}
 ALGORITHMS: dict[str, dict[str, Any]] = {
     "id3": _ID3,
-    "textbook": _ID3 | {"prune": "none", "min_leaf": 1},
+    "textbook": _ID3 | {"prune": "none"},
 }
 
 

@@ -67,9 +67,9 @@ class Run:
 
         target = self.files(path).resolve(path)
         for name in ("input", "model", "config"):
-            if name != what and (read := self.given.get(name)):
-                if holds(target, self.files(read).resolve(read)):
-                    raise StorageError(f"{what} {path} is, or holds, the {name} {read}. Choose another path.")
+            read = self.given.get(name)
+            if name != what and read and holds(target, self.files(read).resolve(read)):
+                raise StorageError(f"{what} {path} is, or holds, the {name} {read}. Choose another path.")
 
     def check_file(self, name: str, overwrite: bool) -> None:
         """Make sure, before the work, that the file which this flag names can be written after it."""

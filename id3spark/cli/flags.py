@@ -45,7 +45,8 @@ class Whole(click.ParamType):
     name = "integer"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
-        return click.INT.convert(str(value), param, ctx)
+        text: Any = str(value)
+        return click.INT.convert(text, param, ctx)
 
 
 WHOLE = Whole()

@@ -72,10 +72,10 @@ class Outline:
         counts = self.tree.counts[node].tolist()
         if len(counts) <= MOST_CLASSES:
             return ", ".join(
-                f"{name} {amount(count)}" for name, count in zip(self.classes, counts, strict=True)
+                f"{name}: {amount(count)}" for name, count in zip(self.classes, counts, strict=True)
             )
         present = sorted((k for k, count in enumerate(counts) if count), key=lambda k: -counts[k])
-        parts = [f"{self.classes[k]} {amount(counts[k])}" for k in present[:3]]
+        parts = [f"{self.classes[k]}: {amount(counts[k])}" for k in present[:3]]
         return ", ".join(
-            parts + [f"others {amount(sum(counts[k] for k in present[3:]))}"] * (len(present) > 3)
+            parts + [f"others: {amount(sum(counts[k] for k in present[3:]))}"] * (len(present) > 3)
         )

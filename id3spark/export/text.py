@@ -54,12 +54,12 @@ def _lines(
         head = "|   " * level + (outline.condition(node) if brief else outline.condition(node, ANY))
         decision = outline.classes[outline.decisions[node]]
         if arity == 0:
-            yield f"{head}: {decision}  ({outline.mix(node)})"
+            yield f"{head} -> {decision}  ({outline.mix(node)})"
         elif level == depth:
-            yield f"{head}: {decision}  ({outline.mix(node)})  ..."
+            yield f"{head} -> {decision}  ({outline.mix(node)})  ..."
         else:
             yield f"{head}  ({outline.mix(node)})  gain {gains[node]:.3f}"
-            after = [f"{condition}: {decision}  (no rows)" for condition in _empty_branches(outline, node)]
+            after = [f"{condition} -> {decision}  (no rows)" for condition in _empty_branches(outline, node)]
             if widest is not None and (arity > widest or len(after) > widest):
                 after = [
                     f"... and {plural(len(after) + max(arity - widest, 0), 'smaller branch', 'smaller branches')}"

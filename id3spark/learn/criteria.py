@@ -16,7 +16,7 @@ _X_LOG_X = np.array([x * math.log2(x) if x else 0.0 for x in range(_WHOLE)])
 @inner
 def x_log_x(x: float) -> float:
     if x < _WHOLE:
-        whole = np.int64(x)
+        whole = int(x)
         if x <= 0 or whole == x:
             return _X_LOG_X[max(whole, 0)]
     return x * math.log2(x)

@@ -16,6 +16,8 @@ import numpy as np
 from id3spark.learn.settings import Settings
 from id3spark.model.tree import Stop, Tree, cut_back, entropy, tidy
 
+CUT_ERRORS = 0.05
+"""Under `auto`, what a threshold must save for each bit that it took to choose it."""
 MARGIN = 0.1
 """A subtree must save more errors than this."""
 
@@ -29,9 +31,17 @@ def prune(tree: Tree, settings: Settings, roots: int = 1) -> Tree:
     weighted = tree.counts * settings.class_weights
     sizes = weighted.sum(axis=1)
     errors = pessimistic_errors(sizes, sizes - weighted.max(axis=1), settings.confidence)
-    worth = _pays(tree, levels, errors, np.zeros(tree.size), MARGIN)
+    worth = _pays(
+        tree, levels, errors, CUT_ERRORS * settings.prune_chance * _cut_bits(tree, settings), MARGIN
+    )
     if settings.prune_chance:
-        worth |= _pays(tree, levels, _leaf_bits(tree), _test_bits(tree, settings), 0.0)
+        worth |= _pays(
+            tree,
+            levels,
+            _leaf_bits(tree),
+            1 + np.log2(len(settings.numeric)) + _cut_bits(tree, settings),
+            0.0,
+        )
     return tidy(cut_back(tree, np.flatnonzero((tree.arity > 0) & ~worth), Stop.PRUNED), roots)
 
 
@@ -66,6 +76,6 @@ def _leaf_bits(tree: Tree) -> np.ndarray:
     return sizes * entropy(tree.counts) + rates / 2 * np.log2(1 + sizes)
 
 
-def _test_bits(tree: Tree, settings: Settings) -> np.ndarray:
+def _cut_bits(tree: Tree, settings: Settings) -> np.ndarray:
     cuts = np.minimum(np.diff(settings.offsets)[tree.attribute] - 2, tree.counts.sum(axis=1))
-    return 1 + np.log2(len(settings.numeric)) + np.log2(np.where(tree.cut >= 0, np.maximum(cuts, 1), 1))
+    return np.log2(np.where(tree.cut >= 0, np.maximum(cuts, 1), 1))

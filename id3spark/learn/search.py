@@ -146,6 +146,7 @@ def _try_attributes(table: NodeTable, classes: int, settings: Settings, found: C
             removed, bits, branches = threshold(table, low, high, classes, settings)
         else:
             removed, bits, branches = multiway(table, low, high, classes, settings)
+            bits *= settings.offsets[attribute + 1] - settings.offsets[attribute] - 1 > FREE_BRANCHES
         if branches:
             found.gain[attribute], found.branches[attribute] = max(removed, 0.0) / total, branches
             found.merit[attribute] = (removed - bits * settings.guarded) / total

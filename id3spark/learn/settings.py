@@ -69,8 +69,8 @@ def settings_for(coding: Coding, options: Options, ranks: int) -> Settings:
 
 
 def _confidence(weight: float, options: Options) -> float:
-    """C4.5's 25% suits small tables. A large one offers many more chances to fit noise, so `auto` asks for more."""
-    return 0.25 * (min(1.0, max(50_000 / weight, 1e-3)) if options.prune == "auto" else 1.0)
+    """A large table offers more chances to fit noise, so `auto` asks more of each split there."""
+    return 0.15 * min(1.0, max(80_000 / weight, 1e-3)) if options.prune == "auto" else 0.25
 
 
 def still_open(tree: Tree, start: int, settings: Settings) -> np.ndarray:

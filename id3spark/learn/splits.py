@@ -15,7 +15,7 @@ from id3spark.learn.node_table import ALL, KNOWN, LEFT, RIGHT, NodeTable
 from id3spark.learn.settings import TOLERANCE, Settings
 
 FREE_BRANCHES = 12
-"""A split with more branches than this is charged for them, so that an identifier can't win by chance."""
+"""An attribute with more values than this is charged for each branch, so that it can't win by chance."""
 TIE = 1e-11
 """Gains this close are equal, and the first wins."""
 
@@ -44,8 +44,7 @@ def multiway(
         table.groups[low] = branches
         branches += 1
         large += table.sizes[low] >= settings.min_leaf - TOLERANCE
-    bits = (branches - 1) * (classes - 1) / math.log(2) if branches > FREE_BRANCHES else 0.0
-    return removed, bits, branches if large >= 2 else 0
+    return removed, (branches - 1) * (classes - 1) / math.log(2), branches if large >= 2 else 0
 
 
 @inner
@@ -125,6 +124,7 @@ def threshold(
         size += table.sums[KNOWN, k]
     left_over, last, cuts = best_cut(table, known, high, classes, settings.min_leaf, (0.0, size))
     removed, bits, branches = whole - left_over, math.log2(max(cuts, 1)), (2 + own_branch) * (cuts > 0)
+    bits += own_branch * (classes - 1) / math.log(2)
     if own_branch and min(size, table.sizes[low]) >= settings.min_leaf - TOLERANCE:
         presence = whole - mass(table.sums[KNOWN], table.class_weights, classes)
         if cuts == 0 or (settings.guarded and presence >= removed - bits and presence > bits):

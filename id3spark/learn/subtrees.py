@@ -109,7 +109,7 @@ def by_node(
 
 def _joined(pieces: list[Parcel], settings: Settings) -> tuple[Parcel, np.ndarray]:
     names = [name for name in ("codes", "label", "weight") if name in pieces[0]]
-    block = {name: np.concatenate([piece[name] for piece in pieces]) for name in names}
+    block: Parcel = {name: np.concatenate([piece[name] for piece in pieces]) for name in names}
     slots = np.arange(len(pieces[0]["sizes"]), dtype=np.int32)
     nodes = np.concatenate([np.repeat(slots, piece["sizes"]) for piece in pieces])
     pieces.clear()

@@ -112,7 +112,7 @@ def _tree(entry: dict[str, Any], attributes: list[Attribute], classes: int) -> T
     nodes = len(entry["attribute"])
     shapes = {"counts": (nodes, classes), "candidates": (nodes, RANKS), "gains": (nodes, RANKS)}
     shapes |= dict.fromkeys(("route_code", "route_branch"), (sum(entry["route_size"]),))  # type: ignore[arg-type]
-    arrays = {name: np.zeros(nodes, np.int32) for name in _DERIVED}
+    arrays: dict[str, Any] = {name: np.zeros(nodes, np.int32) for name in _DERIVED}
     for name in set(Tree._fields) - set(_DERIVED):
         array = np.array(entry[name], np.float64 if name in ("counts", "gains") else np.int32)
         shape = shapes.get(name, (nodes,))

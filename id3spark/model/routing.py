@@ -55,7 +55,7 @@ def branch_of(tree: Tree, node: int, code: int) -> int:
     if code == 0:
         return tree.missing[node]
     if tree.cut[node] >= 0:
-        return np.int64(code > tree.cut[node])
+        return int(code > tree.cut[node])
     low = np.int64(tree.route_start[node])
     end = low + tree.route_size[node]
     guess = low + code - 1  # right wherever the node has a route for every value
@@ -95,7 +95,7 @@ def _route(
         while True:
             code = branch = -1
             if tree.attribute[node] >= 0:
-                code = np.int64(codes[row, tree.attribute[node]])
+                code = np.int64(codes[row, tree.attribute[node]])  # type: ignore[assignment]
                 branch = branch_of(tree, node, code)
             if branch >= 0:
                 node = np.int64(tree.first[node] + branch)

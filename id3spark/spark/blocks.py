@@ -116,7 +116,7 @@ def _map(frame: DataFrame, task: Callable[[tasks.Batches], tasks.Batches]) -> Da
     def id3spark(batches: tasks.Batches) -> tasks.Batches:  # the name that query plans show
         return task(batches)
 
-    return frame.mapInArrow(id3spark, tasks.SCHEMA)  # type: ignore[arg-type]
+    return frame.mapInArrow(id3spark, tasks.SCHEMA)
 
 
 def _cells(frame: DataFrame, column: str) -> DataFrame:

@@ -1,27 +1,41 @@
-"""A row's tested attributes as doubles, in Spark SQL.
+"""A row's tested attributes, in Spark SQL. `id3spark.data.values` states the forms that these must agree with.
 
-A numeric attribute gives its number. A categorical one gives its code, or 0 for a value that training never
-saw. A missing value gives null. `id3spark.data.values` states the forms that these must agree with.
+A numeric attribute gives a double, or null. A categorical one gives the 64-bit hash of its key, or NULL_HASH:
+the JVM hashes a string in a fifth of the time that it takes to compare it with a dictionary's.
 """
 
-import zlib
-
+import numpy as np
 import pyarrow as pa
+import xxhash
 
 from id3spark.data.attributes import Attribute
 from id3spark.data.columns import Header
 from id3spark.model.classifier import field_for
 from id3spark.spark.frames import value_sql
-from id3spark.spark.literals import array_sql
 
-_SCANNED_VALUES = 16
-"""A longer dictionary is hashed into buckets."""
-_LARGEST = 9e18
+NULL_HASH = 42
+"""Spark's seed for xxhash64, which is also what it gives for a null."""
 
 
 def feature_sql(attribute: Attribute, header: Header) -> str:
     value = standard_sql(attribute, header)
-    return f"CAST({_code_sql(attribute, value) if attribute.categorical else value} AS DOUBLE)"
+    if not attribute.categorical:
+        return f"CAST({value} AS DOUBLE)"
+    found = header.find(attribute.name, "column")
+    if attribute.column.family == "integer" and found.family == "real":  # a fraction matches no key
+        whole = f"TRY_CAST({value} AS BIGINT)"
+        return f"IF({whole} = {value}, xxhash64({whole}), xxhash64({value}))"
+    return f"xxhash64({value})"
+
+
+def key_hashes(attribute: Attribute) -> np.ndarray:
+    """(bins,) int64: the feature that stands for each code of a categorical attribute."""
+    if pa.types.is_large_string(attribute.values.type):
+        keys = attribute.values.view(pa.large_binary()).to_pylist()
+    else:
+        keys = [key.tobytes() for key in attribute.values.to_numpy()]
+    hashes = [NULL_HASH, *(xxhash.xxh64_intdigest(key, NULL_HASH) for key in keys)]
+    return np.array(hashes, np.uint64).view(np.int64)
 
 
 def standard_sql(attribute: Attribute, header: Header) -> str:
@@ -29,7 +43,7 @@ def standard_sql(attribute: Attribute, header: Header) -> str:
     column = field_for(attribute, header).column
     value, family = value_sql(header, column), column.family
     if family == "text":
-        return f"CAST({value} AS STRING)"
+        return f"CAST({value} AS STRING)"  # in the default collation, which compares bytes
     if family == "date":
         return f"CAST(unix_date({value}) AS BIGINT)"
     if column.type == "timestamp":
@@ -38,26 +52,5 @@ def standard_sql(attribute: Attribute, header: Header) -> str:
         minutes = f"(unix_date(CAST({value} AS DATE)) * 24L + hour({value})) * 60 + minute({value})"
         return f"(({minutes}) * 60000000 + CAST(extract(SECOND FROM {value}) * 1000000 AS BIGINT))"
     if "real" in (family, header.find(column.name, "column").family):
-        return f"(nanvl(CAST({value} AS DOUBLE), NULL) + 0D)"
+        return f"nanvl(CAST({value} AS DOUBLE), NULL)"
     return f"CAST({value} AS BIGINT)"
-
-
-def _code_sql(attribute: Attribute, value: str) -> str:
-    keys = attribute.values.to_pylist()
-    element = {pa.int64(): "bigint", pa.float64(): "double"}.get(attribute.values.type, "string")
-    if len(keys) <= _SCANNED_VALUES:
-        return f"array_position({array_sql(keys, element)}, {value})"
-    size = len(keys) // 60 * 30 + 31  # shares no factor with round numbers
-    if element == "string":
-        bucket, hashes = f"crc32(CAST({value} AS BINARY))", [zlib.crc32(key.encode()) for key in keys]
-    else:
-        bucket = f"CAST(least(greatest(CAST({value} AS DOUBLE), -{_LARGEST}), {_LARGEST}) AS BIGINT)"
-        hashes = [int(min(max(float(key), -_LARGEST), _LARGEST)) for key in keys]
-    held: list[list[object]] = [[] for _ in range(size)]
-    codes = [[0] for _ in range(size)]
-    for code, (key, hashed) in enumerate(zip(keys, hashes, strict=True), 1):
-        held[hashed % size].append(key)
-        codes[hashed % size].append(code)
-    bucket = f"CAST(pmod({bucket}, {size}) AS INT)"
-    place = f"CAST(array_position({array_sql(held, f'array<{element}>')}[{bucket}], {value}) AS INT)"
-    return f"{array_sql(codes, 'array<int>')}[{bucket}][{place}]"

@@ -10,6 +10,7 @@ from id3spark.data.columns import Column, Header
 from id3spark.data.sources import Source
 from id3spark.errors import DataError
 from id3spark.spark.blocks import SparkBlocks
+from id3spark.spark.crossing import Crossing
 from id3spark.spark.session import parallelism
 
 
@@ -21,8 +22,10 @@ class FrameSource(Source):
     def read(self, columns: Sequence[Column]) -> Blocks:
         if self.frame.isStreaming:
             raise DataError("the input is a stream. Training and evaluation need a table that ends.")
-        picked = [f"{value_sql(self.header, column)} AS c{at}" for at, column in enumerate(columns)]
-        return SparkBlocks(self.frame.selectExpr(*picked), parallelism(self.frame.sparkSession))
+        crossing = Crossing.of([self.header.find(column.name, "column") for column in columns])
+        picked = crossing.sql([value_sql(self.header, column) for column in columns])
+        cores = parallelism(self.frame.sparkSession)
+        return SparkBlocks(self.frame.selectExpr(*picked), cores, steps=(crossing.unpack,))
 
 
 def header_of(schema: T.StructType) -> Header:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, cast
 
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import IllegalArgumentException
@@ -13,7 +13,7 @@ from id3spark.store.files import Files
 
 class HadoopFiles(Files):
     def __init__(self, spark: SparkSession) -> None:
-        self._jvm: Any = spark._jvm
+        self._jvm = cast(Any, spark._jvm)
         self._conf = spark._jsparkSession.sessionState().newHadoopConf()
         self._path = self._jvm.org.apache.hadoop.fs.Path
 

@@ -39,7 +39,7 @@ class ParquetFile:
 
 def footers(uris: list[str]) -> list[ParquetFile] | None:
     """None unless every file is on a disk that this process sees, and pyarrow can open it."""
-    files = []
+    files: list[ParquetFile] = []
     for uri in sorted(uris):
         path = unquote(urlsplit(uri).path)
         if not uri.startswith("file:") or not os.path.isfile(path):

@@ -1,6 +1,7 @@
 """Scoring a DataFrame. The result is lazy, and no job runs to build it."""
 
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -11,11 +12,12 @@ from id3spark.data.attributes import transposed
 from id3spark.data.columns import Column
 from id3spark.model.classifier import Classifier, Scores
 from id3spark.model.outputs import Outputs
-from id3spark.spark.features import feature_sql
+from id3spark.spark.features import feature_sql, key_hashes
 from id3spark.spark.frames import header_of, quoted
 from id3spark.spark.literals import array_sql
-from id3spark.spark.walk import MAX_SLOTS, NODE, slots_needed, walk
+from id3spark.spark.walk import NODE, walk
 
+MAX_CONSTANTS = 2_000_000
 _SCORES = "__id3_scores"
 _SQL_TYPES = {"int32": "int", "float64": "double", "object": "string"}
 
@@ -40,7 +42,7 @@ def score(model: Classifier, frame: DataFrame, outputs: Outputs) -> tuple[DataFr
         return walk(frame, model, features), columns, NODE
     sample = outputs.rows(model, np.zeros((1, len(features)), model.code_type))
     kinds = [_SQL_TYPES[column.to_numpy(zero_copy_only=False).dtype.name] for column in sample]
-    scorer = partial(score_features, model, outputs)
+    scorer = FeatureScorer(model, outputs)
 
     def id3spark(*columns: pd.Series) -> pd.DataFrame:
         return scorer(columns)
@@ -52,19 +54,35 @@ def score(model: Classifier, frame: DataFrame, outputs: Outputs) -> tuple[DataFr
 
 def walkable(model: Classifier, columns: int) -> bool:
     """Whether the JVM can score alone. Otherwise tasks route Arrow batches with the Numba kernel."""
-    return not model.tested or slots_needed(model) + model.tree.size * columns <= MAX_SLOTS
+    return (
+        not model.tested or 4 * len(model.tree.route_code) + model.tree.size * (columns + 2) <= MAX_CONSTANTS
+    )
 
 
-def score_features(model: Classifier, outputs: Outputs, columns: tuple[pd.Series, ...]) -> pd.DataFrame:
-    codes = np.empty((len(model.tested), len(columns[0])), model.code_type)
-    for at, column, row in zip(model.tested, columns, codes, strict=False):
-        attribute, numbers = model.attributes[at], column.to_numpy(np.float64, na_value=np.nan)
-        if attribute.categorical:
-            row[:] = np.where(numbers == 0, attribute.bins, np.nan_to_num(numbers))
-        else:
-            attribute.bin(numbers, row)
-    scored = outputs.rows(model, transposed(codes))
-    return pd.DataFrame({f"c{at}": column.to_numpy(zero_copy_only=False) for at, column in enumerate(scored)})
+@dataclass(frozen=True)
+class FeatureScorer:
+    """Runs on executors."""
+
+    model: Classifier
+    outputs: Outputs
+
+    @cached_property
+    def _hashes(self) -> dict[int, pd.Index]:
+        attributes = {at: self.model.attributes[at] for at in self.model.tested}
+        return {at: pd.Index(key_hashes(each)) for at, each in attributes.items() if each.categorical}
+
+    def __call__(self, features: tuple[pd.Series, ...]) -> pd.DataFrame:
+        model = self.model
+        codes = np.empty((len(model.tested), len(features[0])), model.code_type)
+        for at, feature, row in zip(model.tested, features, codes, strict=False):
+            if at in self._hashes:
+                row[:] = self._hashes[at].get_indexer(feature) % (model.attributes[at].bins + 1)  # -1: unseen
+            else:
+                model.attributes[at].bin(feature.to_numpy(np.float64, na_value=np.nan), row)
+        scored = self.outputs.rows(model, transposed(codes))
+        return pd.DataFrame(
+            {f"c{at}": column.to_numpy(zero_copy_only=False) for at, column in enumerate(scored)}
+        )
 
 
 def class_sql(model: Classifier, number: str) -> str:

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from pyspark.sql import SparkSession
 
@@ -42,7 +42,7 @@ def parallelism(spark: SparkSession) -> int:
     return 8
 
 
-def session(conf: Mapping[str, str] | None = None, quiet: bool = True) -> SparkSession:
+def session(conf: Mapping[str, Any] | None = None, quiet: bool = True) -> SparkSession:
     if spark := running():
         return spark
     builder = SparkSession.builder.config(map=dict(conf or {}))
@@ -72,7 +72,7 @@ def session(conf: Mapping[str, str] | None = None, quiet: bool = True) -> SparkS
     return spark
 
 
-def _local_conf() -> dict[str, str]:
+def _local_conf() -> dict[str, Any]:
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     with suppress(OSError, ValueError):
         memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
@@ -81,6 +81,8 @@ def _local_conf() -> dict[str, str]:
         "spark.app.name": "id3spark",
         "spark.driver.memory": f"{max(int(memory * _MEMORY_SHARE) >> 20, 1024)}m",
         "spark.driver.maxResultSize": "0",
+        "spark.driver.extraJavaOptions": "-XX:+UseParallelGC"
+        + " -XX:+UseTransparentHugePages" * (sys.platform == "linux"),
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
     }

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 from pyspark.sql import DataFrame, Observation
 from pyspark.sql import functions as F
 
 from id3spark.model.classifier import Classifier
-from id3spark.spark.features import feature_sql
+from id3spark.spark.features import NULL_HASH, feature_sql, key_hashes
 from id3spark.spark.frames import header_of
+from id3spark.spark.literals import look_up_sql
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,12 @@ class Watch:
         counts = ["count(1)"]
         for attribute in self._attributes:
             feature = feature_sql(attribute, header)
-            counts += [f"count_if({feature} = 0)" if attribute.categorical else "0L", f"count({feature})"]
+            if attribute.categorical:
+                hashes = key_hashes(attribute)
+                seen = look_up_sql(hashes, np.ones_like(hashes), feature)
+                counts += [f"count(1) - count({seen})", f"count(nullif({feature}, {NULL_HASH}))"]
+            else:
+                counts += ["0L", f"count({feature})"]
         self.frame = frame.observe(self._observation, F.expr(f"array({', '.join(counts)})").alias("counts"))
 
     def result(self) -> Met:

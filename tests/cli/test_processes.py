@@ -25,7 +25,7 @@ def run(command, cwd, **environment):
 @pytest.mark.spark
 def test_the_command_makes_no_spark_noise_and_leaves_no_files(tmp_path):
     done = run(TRAIN, tmp_path)
-    assert "outlook = overcast: yes" in done.stdout
+    assert "outlook = overcast -> yes" in done.stdout
     assert all(re.match(r"\[ *[\d.]+s\] ", line) for line in done.stderr.splitlines()), done.stderr
     assert not list(tmp_path.iterdir())
 

@@ -43,7 +43,7 @@ def test_null_and_nan_are_missing_and_infinity_is_a_number():
     table = repeated((1.0, "one", 5), (None, "gap", 5), (np.nan, "gap", 5), (np.inf, "big", 5))
     model = id3spark.train(table, "y")
     assert predictions(model, table) == table["y"].to_pylist()
-    assert "x is missing: gap  (big 0, gap 10, one 0)" in str(model)
+    assert "x is missing -> gap  (big: 0, gap: 10, one: 0)" in str(model)
 
 
 @pytest.mark.parametrize(
@@ -55,7 +55,7 @@ def test_null_and_nan_are_missing_and_infinity_is_a_number():
             "x <= 2024-01-01 09:30:00",
         ),
         (pa.array([decimal.Decimal("0.30"), decimal.Decimal("0.70")]), "x <= 0.30"),
-        (pa.array([0.1, 0.2], pa.float32()), "x <= 0.1:"),
+        (pa.array([0.1, 0.2], pa.float32()), "x <= 0.1 "),
         (pa.array([1e-9, 2e-9]), "x <= 1e-09"),
     ],
 )

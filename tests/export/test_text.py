@@ -10,10 +10,10 @@ def test_the_tree_has_names_counts_gain_and_importances():
     assert str(id3spark.train(read_csv(WEATHER), "play", max_depth=1, prune="none")).splitlines() == [
         "play: 3 leaves, depth 1, from 14 rows (id3)",
         "",
-        "all rows  (no 5, yes 9)  gain 0.247",
-        "|   outlook = overcast: yes  (no 0, yes 4)",
-        "|   outlook = rain: yes  (no 2, yes 3)",
-        "|   outlook = sunny: no  (no 3, yes 2)",
+        "all rows  (no: 5, yes: 9)  gain 0.247",
+        "|   outlook = overcast -> yes  (no: 0, yes: 4)",
+        "|   outlook = rain -> yes  (no: 2, yes: 3)",
+        "|   outlook = sunny -> no  (no: 3, yes: 2)",
         "",
         "Importance (share of the gain)",
         "  outlook  1.000",
@@ -28,7 +28,9 @@ def test_importance_is_gain_times_rows():
 
 def test_values_that_would_be_misread_are_quoted():
     text = str(id3spark.train(repeated(("", 0, 5), ("a\nb\x1b", 1, 5), (None, 2, 5), ("é", 3, 5)), "y"))
-    assert all(line in text for line in ("x = '': 0", r"x = 'a\nb\x1b': 1", "x is missing: 2", "x = é: 3"))
+    assert all(
+        line in text for line in ("x = '' -> 0", r"x = 'a\nb\x1b' -> 1", "x is missing -> 2", "x = é -> 3")
+    )
 
 
 def test_a_large_tree_prints_its_top_and_says_how_to_get_the_rest():

@@ -21,20 +21,20 @@ def test_weather_gives_quinlans_tree_and_working(algorithm):
     model = id3spark.train(read_csv(WEATHER), "play", algorithm=algorithm, trace=True)
     assert nested(model) == QUINLAN
     assert [" ".join(line.split()) for line in model.trace().splitlines()[:8]] == [
-        "all rows (no 5, yes 9) entropy 0.940",
+        "all rows (no: 5, yes: 9) entropy 0.940",
         "gain(outlook) = 0.247",
         "gain(humidity) = 0.152",
         "gain(windy) = 0.048",
         "gain(temperature) = 0.029",
         "split on outlook",
-        "outlook = overcast (no 0, yes 4) entropy 0.000",
+        "outlook = overcast (no: 0, yes: 4) entropy 0.000",
         "leaf: yes (pure: every row has the same class)",
     ]
 
 
 @pytest.mark.parametrize("algorithm", ["id3", "textbook"])
 def test_golf_cuts_at_a_value_of_the_training_set(algorithm):
-    assert "humidity <= 75: Play" in id3spark.train(*public("golf"), algorithm=algorithm).export("text")
+    assert "humidity <= 75 -> Play" in id3spark.train(*public("golf"), algorithm=algorithm).export("text")
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -95,7 +95,7 @@ def test_parity_fits_exactly_at_any_depth(rows, tmp_path):
     model = id3spark.load(tmp_path / "m.json")
     assert model.depth == rows - 1
     assert predictions(model, table) == table["y"].to_pylist()
-    assert model.export("text").count(": ") == rows + 1
+    assert model.export("text").count(" -> ") == rows
 
 
 def test_a_value_with_no_rows_at_a_node_takes_its_majority():
@@ -104,4 +104,4 @@ def test_a_value_with_no_rows_at_a_node_takes_its_majority():
     model = id3spark.train(table, "y", algorithm="textbook")
     scored = model.predict(pa.table({"x": ["a"], "z": ["r"]})).to_pylist()[0]
     assert (scored["prediction"], scored["confidence"]) == ("no", 2 / 3)
-    assert "z = r: no  (no rows)" in model.export("text")
+    assert "z = r -> no  (no rows)" in model.export("text")

@@ -30,7 +30,7 @@ def test_spark_and_the_kernel_agree(spark, algorithm):
 
 
 @pytest.mark.parametrize(
-    ("module", "limit", "value"), [(walk, "UNROLLED_LEVELS", 2), (predict, "MAX_SLOTS", 0)]
+    ("module", "limit", "value"), [(walk, "UNROLLED_LEVELS", 2), (predict, "MAX_CONSTANTS", 0)]
 )
 def test_each_way_of_scoring_agrees(spark, monkeypatch, module, limit, value):
     monkeypatch.setattr(module, limit, value)
@@ -83,7 +83,7 @@ def test_a_missing_column_is_refused_before_any_job(spark):
 @pytest.mark.parametrize("depth", [10, 100])
 def test_a_filter_on_a_huge_trees_prediction_finishes(spark, depth):
     rng = np.random.default_rng(0)
-    rows = 90_000
+    rows = 160_000
     columns = {f"c{n}": rng.integers(0, 30, rows) for n in range(118 if depth == 100 else 8)}
     noise = np.arange(rows) >= 200
     columns = {name: column * noise for name, column in columns.items()}
