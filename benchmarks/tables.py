@@ -7,11 +7,10 @@ from functools import partial
 from pathlib import Path
 
 import pyarrow.dataset as ds
-import pyarrow.parquet as pq
 
 from benchmarks import workloads
 
-WARM_UP_ROWS = 4_000
+WARM_UP_CELLS = 3_000_000
 
 
 @dataclass(frozen=True)
@@ -42,10 +41,16 @@ def written(name: str, folder: Path, scale: float, seed: int) -> Path:
         draft = folder / "draft"
         shutil.rmtree(draft, ignore_errors=True)
         table.write(out=draft, rows=rows, seed=seed)
+        data = ds.dataset(draft / "train")
+        small = data.head(min(WARM_UP_CELLS // len(data.schema), max(rows // 10, 1000)))
         for part in ("train", "test"):
-            (draft / "small" / part).mkdir(parents=True)
-            pq.write_table(
-                ds.dataset(draft / "train").head(WARM_UP_ROWS), draft / "small" / part / "part.parquet"
+            size = len(small) // 4 + 1
+            ds.write_dataset(
+                small,
+                draft / "small" / part,
+                format="parquet",
+                max_rows_per_file=size,
+                max_rows_per_group=size,
             )
         draft.rename(out)
     return out

@@ -17,7 +17,8 @@ from id3spark.spark.frames import header_of, quoted
 from id3spark.spark.literals import array_sql
 from id3spark.spark.walk import NODE, walk
 
-MAX_CONSTANTS = 2_000_000
+MAX_CONSTANTS = 500_000
+"""Beyond this, planning the walk takes longer than a UDF loses."""
 _SCORES = "__id3_scores"
 _SQL_TYPES = {"int32": "int", "float64": "double", "object": "string"}
 
@@ -55,7 +56,7 @@ def score(model: Classifier, frame: DataFrame, outputs: Outputs) -> tuple[DataFr
 def walkable(model: Classifier, columns: int) -> bool:
     """Whether the JVM can score alone. Otherwise tasks route Arrow batches with the Numba kernel."""
     return (
-        not model.tested or 4 * len(model.tree.route_code) + model.tree.size * (columns + 2) <= MAX_CONSTANTS
+        not model.tested or 6 * len(model.tree.route_code) + model.tree.size * (columns + 2) <= MAX_CONSTANTS
     )
 
 

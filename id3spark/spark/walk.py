@@ -42,7 +42,8 @@ def walk(frame: DataFrame, model: Classifier, features: list[str]) -> DataFrame:
         sql.append(f"IF({state} < 0, {state}, {rest})")
     frame = frame.selectExpr("*", *arrays, f"0 AS {NODE}0")
     for at, step in enumerate(sql):
-        frame = frame.selectExpr("*", f"{step} AS {NODE}{at + 1}")
+        # Spark gives a repeated expression a method of its own. As one method, the steps are too long to compile.
+        frame = frame.selectExpr("*", f"greatest({step}, {step}) AS {NODE}{at + 1}")
     # A generator stops a later filter from being pushed down, which would copy each step into the next.
     ended = frame.selectExpr("*", f"explode(array(-1 - {NODE}{len(sql)})) AS {NODE}")
     return ended.drop(_NUMBERS, _HASHES, *(f"{NODE}{at}" for at in range(len(sql) + 1)))
