@@ -22,5 +22,6 @@ CELLS = [
     Cell("numeric", "train, DataFrame", "Ours.train_frame", "MLlib.fit", 3),
     Cell("numeric", "train, no options", "Ours.train_defaults", "Ours.train_path", 1 / 3),
     Cell("numeric", "predict, DataFrame", "Ours.predict", "MLlib.predict", 4),
+    Cell("csv", "train, path", "Ours.train_path", "MLlib.fit", 3),
     Cell("mixed", "train, path", "Ours.train_path"),
 ]

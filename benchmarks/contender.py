@@ -26,6 +26,8 @@ class Contender:
         return session()
 
     def frame(self, path: str = "") -> Any:
+        if self.table.csv and not path:
+            return self.spark.read.csv(self.train, header=True, inferSchema=True, samplingRatio=0.001)
         return self.spark.read.parquet(path or self.train)
 
     @contextmanager

@@ -11,6 +11,7 @@ import pyarrow.dataset as ds
 from benchmarks import workloads
 
 WARM_UP_CELLS = 3_000_000
+_UNQUOTED = ds.CsvFileFormat().make_write_options(quoting_style="none")
 
 
 @dataclass(frozen=True)
@@ -23,11 +24,14 @@ class Table:
     peer_depth: int
     """A binary tree needs more levels to say the same of categories."""
     bins: int = 255
+    csv: bool = False
+    """Whether the training rows are one CSV file."""
 
 
 TABLES = {
     "categorical": Table(partial(workloads.write, "categorical"), 10_000_000, 6, 14, bins=32),
     "numeric": Table(partial(workloads.write, "numeric"), 5_000_000, 10, 10),
+    "csv": Table(partial(workloads.write, "categorical"), 5_000_000, 6, 14, bins=32, csv=True),
     "mixed": Table(partial(workloads.write, "mixed"), 3_000_000, None, 10),
 }
 
@@ -52,5 +56,9 @@ def written(name: str, folder: Path, scale: float, seed: int) -> Path:
                 max_rows_per_file=size,
                 max_rows_per_group=size,
             )
+        for train in (draft / "train", draft / "small/train") if table.csv else ():
+            ds.write_dataset(ds.dataset(train), draft / "csv", format="csv", file_options=_UNQUOTED)
+            shutil.rmtree(train)
+            (draft / "csv").rename(train)
         draft.rename(out)
     return out

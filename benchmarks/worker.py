@@ -8,6 +8,8 @@ from pathlib import Path
 
 from benchmarks.tables import TABLES
 
+MOST_RUNS = 3
+ENOUGH_SECONDS = 12
 MODULES = {"Ours": "ours", "Scan": "contender"}
 
 
@@ -17,8 +19,12 @@ def main(name: str, table: str, folder: str, *measures: str) -> None:
     warm_up, contender = kind(TABLES[table], Path(folder, "small")), kind(TABLES[table], Path(folder))
     for measure in measures:
         getattr(warm_up, measure)()
-        getattr(contender, measure)()
-        print(json.dumps({"measure": f"{name}.{measure}"} | contender.result), flush=True)
+        runs: list[dict] = []
+        while len(runs) < MOST_RUNS and sum(run["seconds"] for run in runs) < ENOUGH_SECONDS:
+            getattr(contender, measure)()
+            runs.append(contender.result)
+        best = min(runs, key=lambda run: run["seconds"])
+        print(json.dumps({"measure": f"{name}.{measure}", "first": runs[0]["seconds"]} | best), flush=True)
 
 
 if __name__ == "__main__":

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 from id3spark.errors import DataError, Id3Error, ModelFileError, OptionError, StorageError
 from id3spark.options import Options
+from id3spark.reading import Reading
 
 if TYPE_CHECKING:
-    from id3spark.api import Model, load, train
+    from id3spark.api import Model, load, read, train
     from id3spark.evaluation.metrics import Evaluation
 
 __version__ = "0.1.0"
@@ -19,8 +20,10 @@ __all__ = [
     "ModelFileError",
     "OptionError",
     "Options",
+    "Reading",
     "StorageError",
     "load",
+    "read",
     "train",
 ]
 

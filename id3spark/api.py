@@ -10,7 +10,7 @@ import pyarrow as pa
 from id3spark.data.layout import lay_out
 from id3spark.data.sources import MemorySource, Source
 from id3spark.data.staging import stage
-from id3spark.errors import DataError
+from id3spark.errors import DataError, OptionError
 from id3spark.evaluation.evaluate import evaluate
 from id3spark.evaluation.metrics import Evaluation
 from id3spark.export import export
@@ -22,7 +22,8 @@ from id3spark.model import format
 from id3spark.model.classifier import Classifier
 from id3spark.model.outputs import Outputs, predict_in_memory
 from id3spark.options import Options
-from id3spark.store.files import ArrowFiles, Files, LocalFiles, check_target, explained, scheme_of
+from id3spark.reading import Reading
+from id3spark.store.files import Files, check_target, explained, without_spark
 
 PathLike = str | os.PathLike[str]
 
@@ -81,7 +82,7 @@ class Model:
             return predict_in_memory(model, source, outputs)
         from id3spark.spark.predict import predict
 
-        return predict(model, source.frame, outputs)  # type: ignore[attr-defined]
+        return predict(model, source, outputs)  # type: ignore[arg-type]
 
     def evaluate(self, data: Any, *, threshold: float | None = None, weight: str | None = None) -> Evaluation:
         """`weight` names a column of row weights."""
@@ -119,6 +120,20 @@ def train(
         return Model(prepared.fit(chosen, trace))
 
 
+def read(path: PathLike | None = None, *, table: str | None = None, **reading: Any) -> Source:
+    """A path or a catalog table, to be read in a way of your choosing. Pass the result as `data`.
+
+    `reading` are the fields of `id3spark.Reading`, such as `where`, `columns` and `encoding`.
+    """
+    from id3spark.spark.inputs import open_input
+    from id3spark.spark.session import session
+
+    chosen = Reading.of(reading)
+    if (path is None) == (table is None) and (table is not None or not chosen.input_format):
+        raise OptionError("name one input: a path (--input) or a catalog table (--table)")
+    return open_input(session(), None if path is None else os.fspath(path), table, chosen)
+
+
 def load(path: PathLike) -> Model:
     path = os.fspath(path)
     with explained("read the model", path):
@@ -135,10 +150,7 @@ def source_of(data: Any) -> Source:
     ):
         return MemorySource(data)
     if isinstance(data, str | os.PathLike):
-        from id3spark.spark.inputs import open_path
-        from id3spark.spark.session import session
-
-        return open_path(session(), os.fspath(data))
+        return read(data)
     if hasattr(data, "mapInArrow"):
         from id3spark.spark.frames import FrameSource
 
@@ -149,17 +161,11 @@ def source_of(data: Any) -> Source:
 
 
 def files_for(path: str) -> Files:
-    """The file system on which a running session would find this path."""
-    scheme = scheme_of(path)
-    if scheme != "file" and "pyspark.sql" in sys.modules:
-        from id3spark.spark.hadoop import HadoopFiles
-        from id3spark.spark.session import is_classic, running
+    if "pyspark.sql" not in sys.modules:
+        return without_spark(path)
+    from id3spark.spark import hadoop
 
-        if (spark := running()) and is_classic(spark):
-            files = HadoopFiles(spark)
-            if scheme or files.default_scheme != "file":
-                return files
-    return LocalFiles() if scheme in ("", "file") else ArrowFiles(path)
+    return hadoop.files_for(path)
 
 
 def write_file(path: str, content: bytes, overwrite: bool, what: str) -> None:

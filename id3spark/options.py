@@ -17,7 +17,7 @@ ALGORITHMS: dict[str, dict[str, Any]] = {
 
 @dataclass(frozen=True)
 class Spec:
-    """What an option accepts. `kind` is names, text, choice, integer, number, switch, value or table."""
+    """What an option accepts. `kind` is names, text, choice, integer, number, switch, value, table or pairs."""
 
     kind: str
     help: str
@@ -26,7 +26,7 @@ class Spec:
     high: float = math.inf
 
 
-def _option(kind: str, help: str, default: Any = None, **limits: Any) -> Any:
+def option(kind: str, help: str, default: Any = None, **limits: Any) -> Any:
     return field(default=default, metadata={"spec": Spec(kind, help, **limits)})
 
 
@@ -34,37 +34,34 @@ def _option(kind: str, help: str, default: Any = None, **limits: Any) -> Any:
 class Options:
     """How to grow a tree. An option left as None takes the algorithm's default."""
 
-    features: tuple[str, ...] | None = _option("names", "Columns to use. Default: every usable one.")
-    exclude: tuple[str, ...] = _option("names", "Columns to leave out.", ())
-    categorical: tuple[str, ...] = _option("names", "Numeric columns to treat as categories.", ())
-    weight: str | None = _option("text", "A column of row weights. A weight of 3 counts as three rows.")
-    class_weight: str | Mapping[Any, float] | None = _option(
+    features: tuple[str, ...] | None = option("names", "Columns to use. Default: every usable one.")
+    exclude: tuple[str, ...] = option("names", "Columns to leave out.", ())
+    categorical: tuple[str, ...] = option("names", "Numeric columns to treat as categories.", ())
+    weight: str | None = option("text", "A column of row weights. A weight of 3 counts as three rows.")
+    class_weight: str | Mapping[Any, float] | None = option(
         "table", "'balanced', or a weight for each class, as in yes=5,no=1."
     )
-    positive: Any = _option("value", "With two classes, the one of interest. Default: the rarer.")
-    threshold: float | None = _option(
+    positive: Any = option("value", "With two classes, the one of interest. Default: the rarer.")
+    threshold: float | None = option(
         "number", "Predict the positive class from this probability upward.", high=1
     )
-    algorithm: str = _option("choice", "A named set of defaults.", "id3", choices=tuple(ALGORITHMS))
-    criterion: str = _option("choice", "How splits are compared.", choices=("gain",))
-    branching: str = _option("choice", "How a categorical attribute splits.", choices=("multiway",))
-    missing: str = _option("choice", "Where a missing value goes.", choices=("branch",))
-    prune: str = _option("choice", "Which splits are taken back.", choices=("auto", "error", "none"))
-    max_depth: int | None = _option("integer", "The most tests on any path. Default: no limit.")
-    min_leaf: int = _option("integer", "A split needs two branches with this many rows.", low=1)
-    min_gain: float = _option("number", "The least gain for which a node is split.", 0.0)
-    max_bins: int = _option(
+    algorithm: str = option("choice", "A named set of defaults.", "id3", choices=tuple(ALGORITHMS))
+    criterion: str = option("choice", "How splits are compared.", choices=("gain",))
+    branching: str = option("choice", "How a categorical attribute splits.", choices=("multiway",))
+    missing: str = option("choice", "Where a missing value goes.", choices=("branch",))
+    prune: str = option("choice", "Which splits are taken back.", choices=("auto", "error", "none"))
+    max_depth: int | None = option("integer", "The most tests on any path. Default: no limit.")
+    min_leaf: int = option("integer", "A split needs two branches with this many rows.", low=1)
+    min_gain: float = option("number", "The least gain for which a node is split.", 0.0)
+    max_bins: int = option(
         "integer", "Bins for each numeric column of a table over 100,000 rows.", 255, low=2, high=65_535
     )
-    hand_over: int | None = _option(
+    hand_over: int | None = option(
         "integer", "Nodes of up to this many rows are finished in tasks; 0 turns that off. Default: by size."
     )
 
     def __post_init__(self) -> None:
-        for option in fields(self):
-            value = getattr(self, option.name)
-            value = option.default if value is None else checked(option.name, value)
-            object.__setattr__(self, option.name, value)
+        check_fields(self)
         for name, value in ALGORITHMS[self.algorithm].items():
             if getattr(self, name) is None:
                 object.__setattr__(self, name, value)
@@ -73,9 +70,7 @@ class Options:
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "Options":
-        for name in given:
-            if name not in SPECS:
-                raise OptionError(f"{name!r} is not an option. {did_you_mean(name, SPECS)}")
+        check_names(cls, given)
         return cls(**given)
 
     @property
@@ -88,12 +83,26 @@ class Options:
         return {name: _plain(getattr(self, name)) for name in SPECS if name != "hand_over"}
 
 
-SPECS: dict[str, Spec] = {option.name: option.metadata["spec"] for option in fields(Options)}
+SPECS: dict[str, Spec] = {each.name: each.metadata["spec"] for each in fields(Options)}
 
 
-def checked(name: str, value: Any, spec: Spec | None = None) -> Any:
+def check_names(kind: Any, given: Iterable[str]) -> None:
+    known = [each.name for each in fields(kind)]
+    for name in given:
+        if name not in known:
+            raise OptionError(f"{name!r} is not an option. {did_you_mean(name, known)}")
+
+
+def check_fields(options: Any) -> None:
+    """Put each field of a frozen dataclass of options in its standard form. None stands for the default."""
+    for each in fields(options):
+        value = getattr(options, each.name)
+        value = each.default if value is None else checked(each.name, value, each.metadata["spec"])
+        object.__setattr__(options, each.name, value)
+
+
+def checked(name: str, value: Any, spec: Spec) -> Any:
     """The value in its standard form, or an error that says what the option takes."""
-    spec = spec or SPECS[name]
     if spec.kind == "names":
         names = tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
         if all(isinstance(item, str) for item in names):
@@ -112,6 +121,10 @@ def checked(name: str, value: Any, spec: Spec | None = None) -> Any:
         if value == "balanced":
             return value
         wanted = "'balanced' or a weight for each class"
+    elif spec.kind == "pairs":
+        if isinstance(value, Mapping):
+            return {str(key): str(entry) for key, entry in value.items()}
+        raise OptionError(f"{name} must be a mapping of names to values")
     elif spec.kind == "choice":
         if value in spec.choices:
             return value

@@ -12,9 +12,10 @@ import click
 from id3spark.cli import flags
 from id3spark.cli.display import display
 from id3spark.errors import OptionError, StorageError, did_you_mean
+from id3spark.options import Spec
+from id3spark.reading import Reading
 
 if TYPE_CHECKING:
-    from id3spark.spark.frames import FrameSource
     from id3spark.store.files import Files
 
 
@@ -41,10 +42,7 @@ class Run:
     def spark(self) -> Any:
         from id3spark.spark.session import session
 
-        for pair in self.conf or ():
-            if "=" not in pair:
-                raise OptionError("--conf takes KEY=VALUE")
-        return session(dict(pair.split("=", 1) for pair in self.conf or ()), quiet=not self.verbose)
+        return session(self.conf, quiet=not self.verbose)
 
     def files(self, path: str) -> "Files":
         """A local path needs no session, so a mistake in one is found before Spark starts."""
@@ -56,10 +54,13 @@ class Run:
             self.spark()
         return files_for(path)
 
-    def source(self) -> "FrameSource":
-        from id3spark.spark.inputs import open_path
+    def source(self) -> Any:
+        from id3spark.api import read
 
-        return open_path(self.spark(), self.input)
+        reading = self.options(Reading)
+        Reading.of(reading)
+        self.spark()
+        return read(self.input, table=self.table, **reading)
 
     def check_apart(self, path: str, what: str) -> None:
         """Refuse a path whose replacement would destroy something that the command reads."""
@@ -107,9 +108,7 @@ def command(function: Callable[[Run], Result]) -> click.Command:
         flags.flag("config", "A TOML file of flags.", is_eager=True, callback=_read_config, metavar="FILE"),
         flags.switch("json", "Print one JSON object instead of text."),
         flags.flag("report", "Also write that JSON object here.", metavar="FILE"),
-        flags.flag(
-            "conf", "A Spark property, when this command starts Spark.", multiple=True, metavar="KEY=VALUE"
-        ),
+        flags.flag_for("conf", Spec("pairs", "A Spark property, when this command starts Spark.")),
         flags.switch("quiet", "Show no progress."),
         flags.switch("verbose", "Show Spark's log, and a stack trace on failure."),
     )(made)

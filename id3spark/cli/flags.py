@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from id3spark.options import SPECS, Options, Spec
+from id3spark.reading import Reading
 
 Decorator = Callable[[Any], Any]
 
@@ -76,8 +77,16 @@ def flag_for(name: str, spec: Spec, default: Any = None) -> Decorator:
     dashed = name.replace("_", "-")
     if spec.kind == "switch":
         return click.option(f"--{dashed}/--no-{dashed}", name, help=help, default=None)
+    if spec.kind == "pairs":
+        return flag(name, help, multiple=True, metavar="NAME=VALUE", callback=_pairs)
     kind = click.Choice(spec.choices) if spec.kind == "choice" else _TYPES.get(spec.kind, str)
     return flag(name, help, type=kind)
+
+
+def _pairs(_: click.Context, parameter: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str] | None:
+    if not all("=" in pair for pair in pairs):
+        raise click.BadParameter("it takes NAME=VALUE, and may be repeated", param=parameter)
+    return dict(pair.split("=", 1) for pair in pairs) or None
 
 
 def flags_for(options: Any) -> Decorator:
@@ -91,4 +100,8 @@ threshold = flag_for("threshold", SPECS["threshold"])
 overwrite = switch("overwrite", "Replace what is already there.")
 label = flag("label", "The column to predict.", required=True, metavar="COLUMN")
 saved_model = flag("model", "A saved model.", required=True, metavar="FILE")
-input_table = flag("input", "A Parquet or CSV file or folder.", required=True, metavar="PATH")
+input_table = together(
+    flag("input", "A file, folder or glob of Parquet, ORC, CSV or JSON Lines.", metavar="PATH"),
+    flag("table", "A catalog table, instead of --input.", metavar="NAME"),
+    flags_for(Reading),
+)

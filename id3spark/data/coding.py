@@ -13,10 +13,12 @@ import pyarrow as pa
 
 from id3spark import progress
 from id3spark.data.attributes import Attribute, code_type, encode_rows
+from id3spark.data.columns import Column
 from id3spark.data.layout import Layout
 from id3spark.data.parcels import Parcel
-from id3spark.data.profile import MAX_CLASSES, MAX_VALUES, Profile, content_hashes, usable
+from id3spark.data.profile import MAX_VALUES, Profile, content_hashes, usable
 from id3spark.data.staging import rows_in
+from id3spark.data.suspects import check_not_numbers, note_lookalike_classes
 from id3spark.errors import DataError
 from id3spark.options import Options
 
@@ -24,7 +26,7 @@ EXACT_CELLS = 2**24
 MAX_CELLS = 2**26
 IDENTIFIER_ROWS = 20
 IDENTIFIER_SHARE = 0.9
-_IDENTIFIER_NAME = re.compile(r"(^|[\W_])(?i:id)$|[a-z0-9](Id|ID)$")
+_IDENTIFIER_NAME = re.compile(r"(^|[\W_])(?i:id)$|[a-z0-9](Id|ID)$|^(_c|Unnamed: )\d+$")
 
 
 @dataclass(frozen=True)
@@ -118,11 +120,9 @@ def _label(profile: Profile) -> Attribute:
     if profile.unlabelled:
         progress.note(f"{progress.plural(profile.unlabelled, 'row')} with no label left out")
     classes = profile.distinct[profile.layout.label].found()
-    if classes is None:
-        raise DataError(
-            f"label {column.name!r} has more than {MAX_CLASSES:,} distinct values, which is the limit on "
-            "classes. If it is a quantity, cut it into ranges first."
-        )
+    assert classes is not None  # the profile refuses too many
+    if column.family == "text":
+        note_lookalike_classes(column.name, classes)
     return Attribute(column, True, classes.sort())
 
 
@@ -130,6 +130,8 @@ def _why_left_out(profile: Profile, at: int, options: Options) -> str:
     field = profile.layout.fields[at]
     name, known = field.column.name, int(profile.known[at])
     found = profile.distinct[at].found()
+    if name in profile.layout.guessed and field.categorical and found is not None:
+        check_not_numbers(name, found)
     insisted = options.features is not None or not options.guarded
     if field.categorical and found is None:
         if insisted:
@@ -139,11 +141,22 @@ def _why_left_out(profile: Profile, at: int, options: Options) -> str:
         return ""
     if found is not None and field.column.family == "text" and len(found) > IDENTIFIER_SHARE * known:
         return f"it looks like an identifier, with {len(found):,} distinct values in {known:,} rows"
-    if field.column.family == "integer" and not field.categorical and _IDENTIFIER_NAME.search(name):
+    if _column(profile, at).family == "integer" and not field.categorical and _IDENTIFIER_NAME.search(name):
         sample = _sample(profile, at)
         unique = len(found) == known if found is not None else len(np.unique(sample)) == len(sample) > 0
         return "it looks like an identifier, with a number of its own in each row" * unique
     return ""
+
+
+def _column(profile: Profile, at: int) -> Column:
+    """A column of text that was guessed to hold whole numbers does, if no threshold can be a fraction."""
+    field = profile.layout.fields[at]
+    if field.categorical or field.column.name not in profile.layout.guessed:
+        return field.column
+    found = profile.distinct[at].found()
+    numbers = _sample(profile, at) if found is None else found.to_numpy()
+    whole = np.isfinite(numbers).all() and (numbers == np.floor(numbers)).all()
+    return Column(field.column.name, "bigint") if whole else field.column
 
 
 def _sample(profile: Profile, at: int) -> np.ndarray:
@@ -155,8 +168,10 @@ def _attribute(profile: Profile, at: int, exact: bool) -> Attribute:
     field = profile.layout.fields[at]
     found = profile.distinct[at].found()
     if found is not None and (field.categorical or exact or len(found) <= profile.max_bins):
-        return Attribute(field.column, field.categorical, found.sort())
-    return Attribute(field.column, False, pa.array(_quantile_edges(_sample(profile, at), profile.max_bins)))
+        return Attribute(_column(profile, at), field.categorical, found.sort())
+    return Attribute(
+        _column(profile, at), False, pa.array(_quantile_edges(_sample(profile, at), profile.max_bins))
+    )
 
 
 def _quantile_edges(sample: np.ndarray, bins: int) -> np.ndarray:

@@ -79,8 +79,14 @@ def columns_of(schema: pa.Schema) -> list[Column]:
 class Header:
     """A table's columns. A name matches in any letter case, as in Spark, and an exact match wins."""
 
-    def __init__(self, columns: Iterable[Column]) -> None:
+    def __init__(
+        self, columns: Iterable[Column], hint: str = "", stated: Iterable[str] | None = None
+    ) -> None:
+        """`stated` is for text, whose types are guesses: it names the columns whose type the user gave."""
         self.columns = list(columns)
+        self.untyped = stated is not None
+        self._stated = {name.lower() for name in stated or ()}
+        self._hint = hint
         self._by_folded: dict[str, list[Column]] = {}
         for column in self.columns:
             self._by_folded.setdefault(column.name.lower(), []).append(column)
@@ -92,11 +98,16 @@ class Header:
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
+    def guessed(self, column: Column) -> bool:
+        return self.untyped and column.name.lower() not in self._stated
+
     def find(self, name: str, role: str) -> Column:
         found = self._by_folded.get(name.lower(), [])
         found = [column for column in found if column.name == name] or found
         if not found:
-            raise DataError(f"{role} {name!r} is not a column of the input. {did_you_mean(name, self.names)}")
+            raise DataError(
+                f"{role} {name!r} is not a column of the input. {did_you_mean(name, self.names)}{self._hint}"
+            )
         if len(found) > 1:
             names = some([column.name for column in found])
             raise DataError(f"the input has more than one column named {name!r} ({names}). Rename one.")
@@ -106,7 +117,8 @@ class Header:
         """The column that stands for one seen in training, if its values still mean the same."""
         found = self.find(trained.name, role)
         families = {found.family, trained.family}
-        if len(families) > 1 and families != {"integer", "real"} and found.family != "empty":
+        alike = len(families) == 1 or families == {"integer", "real"} or found.family == "empty"
+        if not (alike or self.untyped):
             raise DataError(
                 f"column {found.name!r} is {found.type}, but was {trained.type} in training. "
                 f"Cast it to {trained.type}, or train again."

@@ -23,6 +23,8 @@ class Layout:
     attributes: int
     weighted: bool
     left_out: dict[str, str]
+    guessed: frozenset[str]
+    """The columns that are text, or whole numbers, only because a sample of them looked so."""
 
     @property
     def label(self) -> int:
@@ -44,7 +46,7 @@ def lay_out(header: Header, label: str, options: Options, reserved: tuple[str, .
     roles = [Field(target, True)]
     if options.weight is not None:
         roles.append(weight_field(header, options.weight))
-    taken = [field.column for field in roles]
+    taken = [header.find(field.column.name, "column") for field in roles]
     if len(set(taken)) < len(taken):
         raise OptionError(f"column {target.name!r} can't be both the label and the weight")
     excluded = {header.find(name, "exclude") for name in options.exclude}
@@ -67,14 +69,21 @@ def lay_out(header: Header, label: str, options: Options, reserved: tuple[str, .
         raise DataError(f"the input has {len(fields):,} columns; the limit is {MAX_COLUMNS:,}. Set features.")
     for name, why in left_out.items():
         progress.note(f"column {name!r} is left out: {why}")
-    return Layout((*fields, *roles), len(fields), options.weight is not None, left_out)
+    guessed = frozenset(
+        c.name for c in chosen - as_categories if c.family in ("text", "integer") and header.guessed(c)
+    )
+    fields = [  # a fraction may come after the sample
+        Field(Column(f.column.name, "double"), False) if f.column.name in guessed and not f.categorical else f
+        for f in fields
+    ]
+    return Layout((*fields, *roles), len(fields), options.weight is not None, left_out, guessed)
 
 
 def weight_field(header: Header, name: str) -> Field:
     weight = header.find(name, "weight")
     if weight.family not in ("integer", "real"):
         raise DataError(f"weight {weight.name!r} is of type {weight.type}, not a number")
-    return Field(weight, False)
+    return Field(Column(weight.name, "double"), False)
 
 
 def check_weights(weights: np.ndarray, name: str) -> None:

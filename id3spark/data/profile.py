@@ -17,6 +17,7 @@ from id3spark.data import values
 from id3spark.data.layout import Layout, check_weights
 from id3spark.data.parcels import Parcel
 from id3spark.data.staging import hashes_of, rows_in, take
+from id3spark.errors import DataError
 
 EXACT_ROWS = 100_000
 MAX_VALUES = 1_000_000
@@ -120,6 +121,7 @@ class Profile:
             elif distinct.open:
                 distinct.add(array.dictionary.take(pc.unique(array.indices).drop_null()))
         self._merge_sample(hashes[picked], np.reshape(sample, (len(sample), len(picked))))
+        self._check_classes()
 
     def absorb(self, part: Parcel) -> None:
         self._count(part["sums"])
@@ -128,6 +130,7 @@ class Profile:
         for at, distinct in enumerate(self.distinct):
             distinct.add(part.get(str(at)))
         self._merge_sample(part["sample_hashes"], part["sample"])
+        self._check_classes()
 
     def result(self) -> Parcel:
         found = {str(at): distinct.found() for at, distinct in enumerate(self.distinct)}
@@ -143,6 +146,13 @@ class Profile:
     @property
     def mean_weight(self) -> float:
         return self.weight / (self.rows << _SUM_SHIFT) if self.layout.weighted else 1.0
+
+    def _check_classes(self) -> None:
+        if self.distinct[self.layout.label].found() is None:
+            raise DataError(
+                f"label {self.layout.columns[self.layout.label].name!r} has more than {MAX_CLASSES:,} distinct "
+                "values, which is the limit on classes. If it is a quantity, cut it into ranges first."
+            )
 
     def _count(self, sums: np.ndarray) -> None:
         self.sums += sums

@@ -22,7 +22,7 @@ from id3spark.errors import DataError
 from id3spark.learn.counts import Level, LevelCounts
 from id3spark.learn.prune import prune
 from id3spark.learn.search import search_table
-from id3spark.learn.settings import Settings, still_open
+from id3spark.learn.settings import Settings, check_size, still_open
 from id3spark.learn.subtrees import hand_over
 from id3spark.model.tree import Tree, graft, leaves
 from id3spark.progress import plural
@@ -75,6 +75,7 @@ def grow(data: Dataset, root_table: np.ndarray, settings: Settings, hand_over_ro
             opened = leaves(tree.counts[batch], depth, settings.ranks)
             grafts.append((batch, search_table(opened, table, settings, _code_type(settings))))
         tree = graft(tree, grafts)
+        check_size(tree.size, settings)
         nodes = still_open(tree, start, settings)
         fits = tree.counts[nodes].sum(axis=1) * rows_per_weight <= hand_over_rows
         if fits.all() or len(nodes) > per_pass:  # while a pass is due anyway, it may as well count every node

@@ -11,11 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from id3spark.data.coding import Coding
+from id3spark.errors import DataError
 from id3spark.model.tree import Stop, Tree
 from id3spark.options import Options
 
 TOLERANCE = 1e-6
 """Weights this close count as equal."""
+MAX_COUNTS = 2**27
 NO_LIMIT = 2**31 - 1
 
 
@@ -71,6 +73,14 @@ def settings_for(coding: Coding, options: Options, ranks: int) -> Settings:
 def _confidence(weight: float, options: Options) -> float:
     """A large table offers more chances to fit noise, so `auto` asks more of each split there."""
     return 0.15 * min(1.0, max(80_000 / weight, 1e-3)) if options.prune == "auto" else 0.25
+
+
+def check_size(nodes: int, settings: Settings) -> None:
+    if nodes * settings.classes > MAX_COUNTS:
+        raise DataError(
+            f"the tree's nodes times its {settings.classes:,} classes would pass the limit of {MAX_COUNTS:,}. "
+            "Set max_depth or min_leaf, or merge classes."
+        )
 
 
 def still_open(tree: Tree, start: int, settings: Settings) -> np.ndarray:

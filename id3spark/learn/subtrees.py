@@ -15,9 +15,12 @@ from id3spark.jit import kernel
 from id3spark.learn.counts import Level
 from id3spark.learn.prune import prune
 from id3spark.learn.search import Rows, search_rows
-from id3spark.learn.settings import Settings, still_open
+from id3spark.learn.settings import Settings, check_size, still_open
 from id3spark.model.routing import Arrivals
 from id3spark.model.tree import Tree, graft, leaves
+
+BATCH_ROWS = 2**18
+BATCH_COUNTS = 2**22
 
 
 @dataclass(frozen=True)
@@ -67,20 +70,55 @@ def hand_over(level: Level, rows: np.ndarray, tasks: int) -> HandOver:
 
 
 def grow_subtrees(roots: Tree, block: Parcel, bounds: np.ndarray, settings: Settings) -> Tree:
-    """Grow and prune a forest from its roots, given their rows in order of root."""
-    grafts = []
-    nodes, places, size = leaves(roots.counts, roots.depth, settings.ranks), np.arange(roots.size), roots.size
-    while nodes.size:
-        stumps = search_rows(nodes, block, bounds, settings)
-        opened = still_open(stumps, nodes.size, settings)
-        grafts.append((places, stumps))
-        starts = np.repeat(np.arange(nodes.size, dtype=np.int32), np.diff(bounds))
-        block, bounds = by_node(
-            block, Level(stumps, opened, settings).arrivals(block, starts), len(opened), settings
-        )
-        places, size = opened + size - nodes.size, size + stumps.size - nodes.size
-        nodes = leaves(stumps.counts[opened], stumps.depth[opened], settings.ranks)
+    """Grow and prune a forest from its roots, given their rows in order of root.
+
+    Many rows are taken a batch of nodes at a time. A batch stays in the processor's cache, and is pruned before
+    the next one grows, so the unpruned tree is never held whole.
+    """
+    most = int(np.clip(BATCH_COUNTS // settings.classes, 1000, BATCH_ROWS))
+    grafts, size, batched = [], roots.size, bounds[-1] > most
+    waiting = [(np.arange(roots.size), roots.counts, roots.depth, block, bounds)]
+    while waiting:
+        places, counts, depth, block, bounds = waiting.pop()
+        if bounds[-1] > most and len(places) > 1:
+            for low, high in _batches(bounds, most):
+                rows = {name: array[bounds[low] : bounds[high]] for name, array in block.items()}
+                waiting.append(
+                    (
+                        places[low:high],
+                        counts[low:high],
+                        depth[low:high],
+                        rows,
+                        bounds[low : high + 1] - bounds[low],
+                    )
+                )
+            continue
+        nodes = leaves(counts, depth, settings.ranks)
+        if batched and bounds[-1] <= most:
+            forest = grow_subtrees(nodes, block, bounds, settings)
+        else:
+            forest = search_rows(nodes, block, bounds, settings)
+            if len(opened := still_open(forest, nodes.size, settings)):
+                starts = np.repeat(np.arange(nodes.size, dtype=np.int32), np.diff(bounds))
+                below = by_node(
+                    block, Level(forest, opened, settings).arrivals(block, starts), len(opened), settings
+                )
+                waiting.append(
+                    (opened + size - nodes.size, forest.counts[opened], forest.depth[opened], *below)
+                )
+        grafts.append((places, forest))
+        size += forest.size - nodes.size
+        check_size(size, settings)
     return prune(graft(roots, grafts), settings, roots.size)
+
+
+def _batches(bounds: np.ndarray, most: int) -> Iterator[tuple[int, int]]:
+    """Runs of nodes with no more than `most` rows, and larger nodes alone."""
+    low = 0
+    while low < len(bounds) - 1:
+        high = max(int(np.searchsorted(bounds, bounds[low] + most, "right")) - 1, low + 1)
+        yield low, high
+        low = high
 
 
 def by_node(

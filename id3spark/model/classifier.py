@@ -139,9 +139,10 @@ class Classifier:
 
 def field_for(attribute: Attribute, header: Header, role: str = "the model's attribute") -> Field:
     """The table's column for an attribute, to be read in the type that it had in training."""
-    return Field(
-        Column(header.match(attribute.column, role).name, attribute.column.type), attribute.categorical
-    )
+    name, trained = header.match(attribute.column, role).name, attribute.column
+    if trained.family == "integer":  # a threshold on whole numbers still makes sense for fractions
+        return Field(Column(name, "bigint" if attribute.categorical else "double"), attribute.categorical)
+    return Field(Column(name, trained.type), attribute.categorical)
 
 
 def class_rates(tree: Tree, smoothing: float) -> np.ndarray:

@@ -25,7 +25,7 @@ class Outputs:
         ]
 
     def check(self, model: Classifier, header: Header) -> None:
-        model.fields(header)
+        """`header` has the columns that the scored table keeps."""
         for name in self.names(model):
             if name in header:
                 raise DataError(

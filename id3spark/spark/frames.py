@@ -1,8 +1,11 @@
-"""A Spark DataFrame as a source of rows."""
+"""Sources of rows on Spark."""
 
+import copy
+import re
+from abc import abstractmethod
 from collections.abc import Sequence
 
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import types as T
 
 from id3spark.data.blocks import Blocks
@@ -11,21 +14,89 @@ from id3spark.data.sources import Source
 from id3spark.errors import DataError
 from id3spark.spark.blocks import SparkBlocks
 from id3spark.spark.crossing import Crossing
+from id3spark.spark.jobs import translated
 from id3spark.spark.session import parallelism
 
+KEPT = "__id3_kept"
 
-class FrameSource(Source):
+
+class SparkSource(Source):
+    spark: SparkSession
+
+    @abstractmethod
+    def where(self, condition: str) -> "SparkSource": ...
+
+    @abstractmethod
+    def select(self, typed: Sequence[Column], kept: Sequence[str] = ()) -> DataFrame:
+        """The `typed` columns under their own names, then the `kept` ones, unchanged, as KEPT0, KEPT1, ..."""
+
+
+class FrameSource(SparkSource):
     def __init__(self, frame: DataFrame) -> None:
-        self.frame = frame
+        self.frame, self.spark = frame, frame.sparkSession
         self.header = header_of(frame.schema)
+
+    def where(self, condition: str) -> "SparkSource":
+        return FrameSource(filtered(self.frame, condition))
+
+    def select(self, typed: Sequence[Column], kept: Sequence[str] = ()) -> DataFrame:
+        return self.frame.selectExpr(
+            *(quoted(c.name) for c in typed),
+            *(f"{quoted(name)} AS {KEPT}{at}" for at, name in enumerate(kept)),
+        )
 
     def read(self, columns: Sequence[Column]) -> Blocks:
         if self.frame.isStreaming:
             raise DataError("the input is a stream. Training and evaluation need a table that ends.")
         crossing = Crossing.of([self.header.find(column.name, "column") for column in columns])
         picked = crossing.sql([value_sql(self.header, column) for column in columns])
-        cores = parallelism(self.frame.sparkSession)
-        return SparkBlocks(self.frame.selectExpr(*picked), cores, steps=(crossing.unpack,))
+        return SparkBlocks(self.frame.selectExpr(*picked), parallelism(self.spark), steps=(crossing.unpack,))
+
+
+class UntypedSource(SparkSource):
+    """Text. A column is read in whatever type it is asked for, so a model's schema beats the guess."""
+
+    def __init__(self, spark: SparkSession, header: Header) -> None:
+        self.spark, self.header = spark, header
+        self.conditions: tuple[str, ...] = ()
+
+    @abstractmethod
+    def _frame(self, typed: Sequence[Column], raw: Sequence[str]) -> DataFrame: ...
+
+    def where(self, condition: str) -> "SparkSource":
+        narrowed = copy.copy(self)
+        narrowed.conditions += (condition,)
+        narrowed.select([])  # a bad condition is refused now
+        return narrowed
+
+    def mentioned(self, condition: str) -> list[Column]:
+        return [
+            c
+            for c in self.header.columns
+            if re.search(rf"(?i)(?<!\w){re.escape(c.name.replace('`', '``'))}(?!\w)", condition)
+        ]
+
+    def select(self, typed: Sequence[Column], kept: Sequence[str] = ()) -> DataFrame:
+        needed = {
+            column.name: column for condition in self.conditions for column in self.mentioned(condition)
+        }
+        needed |= {column.name: column for column in typed}
+        kept = kept if needed or kept else self.header.names[:1]
+        names = [f"{KEPT}{at}" for at in range(len(kept))]
+        frame = self._frame(list(needed.values()), kept).toDF(*needed, *names)
+        for condition in self.conditions:
+            frame = filtered(frame, condition)
+        return frame.selectExpr(*(quoted(column.name) for column in typed), *names)
+
+    def read(self, columns: Sequence[Column]) -> Blocks:
+        return FrameSource(self.select(list(dict.fromkeys(columns)))).read(columns)
+
+
+def filtered(frame: DataFrame, condition: str) -> DataFrame:
+    with translated("the --where condition is not valid: "):
+        frame = frame.where(condition)
+        frame.schema  # noqa: B018  Spark Connect checks a plan only when asked about it
+    return frame
 
 
 def header_of(schema: T.StructType) -> Header:

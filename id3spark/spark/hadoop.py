@@ -8,7 +8,8 @@ from py4j.protocol import Py4JJavaError
 from pyspark.errors import IllegalArgumentException
 from pyspark.sql import SparkSession
 
-from id3spark.store.files import Files
+from id3spark.spark.session import is_classic, running
+from id3spark.store.files import Files, scheme_of, without_spark
 
 
 class HadoopFiles(Files):
@@ -77,3 +78,13 @@ class HadoopFiles(Files):
         with self._at(path) as (system, place):
             if system.exists(place):
                 system.delete(place, True)
+
+
+def files_for(path: str) -> Files:
+    """The file system on which the running session would find this path."""
+    spark = running()
+    if scheme_of(path) != "file" and spark and is_classic(spark):
+        files = HadoopFiles(spark)
+        if scheme_of(path) or files.default_scheme != "file":
+            return files
+    return without_spark(path)

@@ -17,6 +17,10 @@ _KNOWN = {
     r"(\S+) is not a Parquet file": "{0} is not a Parquet file, or is cut short",
     r"(?:CANNOT_READ_FILE_FOOTER\] )?Could not read footer for file:? (?:\w+\{path=)?([^\s;]+)": "can't read {0}: it is damaged",
     r"Malformed ORC file ([^\s]+?)\.? ": "{0} is not an ORC file, or is cut short",
+    r"Failed to merge incompatible data types \"?([\w(),]+)\"? and \"?([\w(),]+)": "the input's files disagree on a column's type: {0} in one and {1} in another",
+    r"TIMESTAMP\(NANOS": "Spark can't read the input's nanosecond timestamps. Write them as microseconds, or set spark.sql.legacy.parquet.nanosAsLong=true.",
+    r"(?i)Invalid UTF-8 (?:start|middle) byte": "the input is not UTF-8 text. Name its encoding with --encoding.",
+    r"MALFORMED_RECORD_IN_PARSING|Malformed records are detected|INVALID_JSON_RECORD_TYPE": "the input has a line that is not a JSON object. For one JSON array over many lines, pass --multiline.",
     r"(File \S+ does not exist)": "{0}: the input changed while it was being read",
 }
 

@@ -14,13 +14,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyspark.sql import DataFrame
+from pyspark.sql.pandas.types import from_arrow_schema
 
 from id3spark.data.blocks import Blocks
 from id3spark.data.columns import Column, type_name
 from id3spark.data.staging import block_rows
 from id3spark.errors import DataError
 from id3spark.spark.blocks import SparkBlocks, partitions_for
-from id3spark.spark.frames import FrameSource
+from id3spark.spark.frames import FrameSource, quoted
+from id3spark.spark.listing import Listing
 from id3spark.spark.session import parallelism
 
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
@@ -35,6 +37,44 @@ class ParquetFile:
     """The rows of each."""
     old_calendar: bool
     """Whether Spark would rebase its dates from the Julian calendar."""
+    nanoseconds: frozenset[str]
+    """The columns of timestamps that Spark has no type for."""
+
+
+def open_parquet(listing: Listing) -> FrameSource:
+    files = footers(listing.files)
+    schemas = list({id(file.schema): file.schema for file in files or ()}.values())
+    nanoseconds = frozenset().union(*(file.nanoseconds for file in files or ()))
+    if nanoseconds:
+        frame = _with_nanoseconds(listing, schemas, nanoseconds)
+    else:
+        frame = listing.reader().option("mergeSchema", len(schemas) != 1).parquet(listing.path)
+    sink = os.path.exists(os.path.join(listing.path.removeprefix("file://"), "_spark_metadata"))
+    return FrameSource(frame) if files is None or sink else ParquetSource(frame, files)
+
+
+def _with_nanoseconds(listing: Listing, schemas: list[pa.Schema], names: frozenset[str]) -> DataFrame:
+    """pandas writes these by default. Spark can read them as integers, and they are cut to microseconds."""
+    try:
+        whole = pa.unify_schemas(schemas)
+    except pa.ArrowException as error:
+        raise DataError(f"the files of {listing.path} disagree on a column's type: {error}") from None
+    stored = pa.schema(
+        f.with_type(pa.int64()) if f.name in names or pa.types.is_duration(f.type) else f for f in whole
+    )
+    frame = (
+        listing.reader().schema(from_arrow_schema(stored, prefer_timestamp_ntz=True)).parquet(listing.path)
+    )
+
+    def value(name: str) -> str:
+        micros = f"({quoted(name)} DIV 1000)"
+        if whole.field(name).type.tz:
+            return f"timestamp_micros({micros})"
+        return f"TIMESTAMP_NTZ '1970-01-01 00:00:00' + INTERVAL '0.000001' SECOND * {micros}"
+
+    return frame.selectExpr(
+        *(f"{value(n)} AS {quoted(n)}" if n in names else quoted(n) for n in frame.columns)
+    )
 
 
 def footers(uris: list[str]) -> list[ParquetFile] | None:
@@ -44,8 +84,6 @@ def footers(uris: list[str]) -> list[ParquetFile] | None:
         path = unquote(urlsplit(uri).path)
         if not uri.startswith("file:") or not os.path.isfile(path):
             return None
-        if os.path.getsize(path) == 0:
-            continue
         try:
             footer = pq.read_metadata(path)
         except (pa.ArrowException, OSError):
@@ -55,11 +93,14 @@ def footers(uris: list[str]) -> list[ParquetFile] | None:
         old |= notes.get(b"org.apache.spark.version", b"4") < b"3.1"
         sizes = [footer.row_group(at).num_rows for at in range(footer.num_row_groups)]
         schema = footer.schema.to_arrow_schema()
-        files.append(
-            ParquetFile(
-                path, files[-1].schema if files and files[-1].schema == schema else schema, sizes, old
-            )
+        schema = files[-1].schema if files and files[-1].schema == schema else schema
+        fine = {
+            field.name for field in schema if pa.types.is_timestamp(field.type) and field.type.unit == "ns"
+        }
+        fine -= (
+            {column.path for column in footer.schema if column.physical_type == "INT96"} if fine else set()
         )
+        files.append(ParquetFile(path, schema, sizes, old, frozenset(fine)))
     return files
 
 
@@ -148,7 +189,9 @@ def _read(path: str, row_groups: list[int], columns: list[Column]) -> Iterator[p
 
 
 def _partition_values(path: str) -> dict[str, str | None]:
+    """Spark takes each escape in a folder's name for one character, not one byte."""
     pairs = (folder.split("=", 1) for folder in path.split("/")[:-1] if "=" in folder)
     return {
-        unquote(name).lower(): None if value == _NULL_PARTITION else unquote(value) for name, value in pairs
+        unquote(name).lower(): None if value == _NULL_PARTITION else unquote(value, "latin-1")
+        for name, value in pairs
     }

@@ -1,5 +1,6 @@
 """Scoring a DataFrame. The result is lazy, and no job runs to build it."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,11 +10,11 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from id3spark.data.attributes import transposed
-from id3spark.data.columns import Column
+from id3spark.data.columns import Column, Header
 from id3spark.model.classifier import Classifier, Scores
 from id3spark.model.outputs import Outputs
 from id3spark.spark.features import feature_sql, key_hashes
-from id3spark.spark.frames import header_of, quoted
+from id3spark.spark.frames import KEPT, FrameSource, SparkSource, header_of, quoted
 from id3spark.spark.literals import array_sql
 from id3spark.spark.walk import NODE, walk
 
@@ -23,14 +24,32 @@ _SCORES = "__id3_scores"
 _SQL_TYPES = {"int32": "int", "float64": "double", "object": "string"}
 
 
-def predict(model: Classifier, frame: DataFrame, outputs: Outputs) -> DataFrame:
-    outputs.check(model, header_of(frame.schema))
-    scored, columns, scratch = score(model, frame, outputs)
+def predict(
+    model: Classifier,
+    source: SparkSource,
+    outputs: Outputs,
+    keep: Sequence[str] | None = None,
+    watch: Callable[[DataFrame], DataFrame] = lambda frame: frame,
+) -> DataFrame:
+    """The source's columns, or those in `keep`, then the outputs. `watch` wraps the frame that is scored."""
+    header = source.header
+    kept = (
+        header.columns if keep is None else list(dict.fromkeys(header.find(name, "--keep") for name in keep))
+    )
+    outputs.check(model, Header(kept))
+    typed = [field.column for field in model.fields(header)]
+    whole = keep is None and isinstance(source, FrameSource)
+    frame = source.frame if whole else source.select(typed, [column.name for column in kept])  # type: ignore[attr-defined]
+    scored, columns, scratch = score(model, watch(frame), outputs)
     columns[0] = class_sql(model, columns[0])
     named = [
         f"{column} AS {quoted(name)}" for column, name in zip(columns, outputs.names(model), strict=True)
     ]
-    return scored.selectExpr("*", *named).drop(scratch)
+    if whole:
+        return scored.selectExpr("*", *named).drop(scratch)
+    return scored.selectExpr(
+        *(f"{KEPT}{at} AS {quoted(column.name)}" for at, column in enumerate(kept)), *named
+    )
 
 
 def score(model: Classifier, frame: DataFrame, outputs: Outputs) -> tuple[DataFrame, list[str], str]:

@@ -184,6 +184,10 @@ class ArrowFiles(Files):
             (self._system.delete_dir if kind == "folder" else self._system.delete_file)(self._inner(path))
 
 
+def without_spark(path: str) -> Files:
+    return LocalFiles() if scheme_of(path) in ("", "file") else ArrowFiles(path)
+
+
 @contextmanager
 def explained(action: str, path: str) -> Iterator[None]:
     """Turn a file system's error into one that names the action and the path."""

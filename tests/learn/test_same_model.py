@@ -6,7 +6,7 @@ import pytest
 
 import id3spark
 from id3spark.data import sources, staging
-from id3spark.learn import grow
+from id3spark.learn import grow, subtrees
 from id3spark.options import ALGORITHMS
 from tests.support.tables import every_type, saved
 
@@ -23,6 +23,7 @@ def test_any_order_partitioning_table_budget_and_hand_over(algorithm, options, m
     expected = saved(id3spark.train(table, "label", algorithm=algorithm, **options))
     monkeypatch.setattr(sources, "_LEAST_ROWS_PER_THREAD", 1)
     monkeypatch.setattr(grow, "TABLE_BYTES", 500_000)
+    monkeypatch.setattr(subtrees, "BATCH_ROWS", 100)
     for partitions, hand_over in [(1, 0), (7, 25), (3, 300)]:
         monkeypatch.setattr(sources, "CORES", partitions)
         shuffled = table.take(np.random.default_rng(partitions).permutation(len(table)))
