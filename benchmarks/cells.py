@@ -23,5 +23,7 @@ CELLS = [
     Cell("numeric", "train, no options", "Ours.train_defaults", "Ours.train_path", 1 / 3),
     Cell("numeric", "predict, DataFrame", "Ours.predict", "MLlib.predict", 4),
     Cell("csv", "train, path", "Ours.train_path", "MLlib.fit", 3),
+    Cell("categorical-1M", "CrossValidator, 3 folds x 4", "Ours.cross_validate", "MLlib.cross_validate", 5),
+    Cell("mixed", "retrain", "Ours.retrain", "Ours.train_and_evaluate", 0.8),
     Cell("mixed", "train, path", "Ours.train_path"),
 ]

@@ -13,6 +13,12 @@ import psutil
 from benchmarks.tables import Table
 
 
+def accuracy_of(label: str) -> Any:
+    from pyspark.ml.evaluation import MulticlassClassificationEvaluator
+
+    return MulticlassClassificationEvaluator(labelCol=label, metricName="accuracy")
+
+
 class Contender:
     def __init__(self, table: Table, folder: Path) -> None:
         self.table, self.folder = table, folder

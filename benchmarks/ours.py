@@ -1,12 +1,17 @@
 """id3spark, through each interface."""
 
+import tempfile
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import pyarrow.parquet as pq
+from pyspark.ml.tuning import CrossValidator, ParamGridBuilder
+from pyspark.sql import functions as F
 
 import id3spark
-from benchmarks.contender import Contender
+from benchmarks.contender import Contender, accuracy_of
+from id3spark.ml import ID3Classifier
 
 
 class Ours(Contender):
@@ -36,3 +41,28 @@ class Ours(Contender):
         model = self.model
         with self.timed():
             model.predict(self.frame()).selectExpr("count_if(prediction = label)").collect()
+
+    def train_and_evaluate(self) -> None:
+        """What a retraining run can't do without. The last of the eight files stands for the held-out rows."""
+        *rest, last = sorted(Path(self.train).iterdir())
+        with self.timed():
+            id3spark.train(f"{self.train}/{{{','.join(file.name for file in rest)}}}", "label").evaluate(last)
+
+    def retrain(self) -> None:
+        """A second run, so that there is a current model to score too."""
+        rule = {"key": "id"} if "id" in self.frame().columns else {"independent_rows": True}
+        with tempfile.TemporaryDirectory() as folder:
+            store = id3spark.Store(folder)
+            store.retrain(self.test, "label", holdout=1 / 8, **rule)
+            with self.timed():
+                store.retrain(self.train, "label", **rule)
+
+    def cross_validate(self) -> None:
+        frame = self.frame().withColumn("label", F.expr("array_position(array('mid', 'high'), label)"))
+        learner = ID3Classifier()
+        grid = ParamGridBuilder().addGrid(learner.maxDepth, [4, 6]).addGrid(learner.minLeaf, [1, 20]).build()
+        with self.timed():
+            tuned = CrossValidator(
+                estimator=learner, estimatorParamMaps=grid, evaluator=accuracy_of("label"), numFolds=3, seed=1
+            ).fit(frame)
+        self.result["accuracy"] = max(tuned.avgMetrics)

@@ -6,8 +6,9 @@ from typing import Any
 from pyspark.ml import Pipeline
 from pyspark.ml.classification import DecisionTreeClassifier
 from pyspark.ml.feature import StringIndexer, VectorAssembler
+from pyspark.ml.tuning import CrossValidator, ParamGridBuilder
 
-from benchmarks.contender import Contender
+from benchmarks.contender import Contender, accuracy_of
 
 
 class MLlib(Contender):
@@ -75,3 +76,22 @@ class MLlib(Contender):
         model = self.model
         with self.timed():
             self._scored(model).selectExpr("count_if(prediction = y)").collect()
+
+    def cross_validate(self) -> None:
+        """The rows are indexed and assembled once, outside the folds."""
+        with self.timed():
+            _, vectors, bins = self._assembled(self.frame())
+            learner = self._learner(bins)
+            grid = (
+                ParamGridBuilder()
+                .addGrid(learner.maxDepth, [10, 14])
+                .addGrid(learner.minInstancesPerNode, [1, 20])
+            )
+            tuned = CrossValidator(
+                estimator=learner,
+                estimatorParamMaps=grid.build(),
+                evaluator=accuracy_of("y"),
+                numFolds=3,
+                seed=1,
+            ).fit(vectors)
+        self.result["accuracy"] = max(tuned.avgMetrics)

@@ -31,6 +31,7 @@ class Table:
 TABLES = {
     "categorical": Table(partial(workloads.write, "categorical"), 10_000_000, 6, 14, bins=32),
     "numeric": Table(partial(workloads.write, "numeric"), 5_000_000, 10, 10),
+    "categorical-1M": Table(partial(workloads.write, "categorical"), 1_000_000, 6, 14, bins=32),
     "csv": Table(partial(workloads.write, "categorical"), 5_000_000, 6, 14, bins=32, csv=True),
     "mixed": Table(partial(workloads.write, "mixed"), 3_000_000, None, 10),
 }

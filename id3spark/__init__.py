@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 from id3spark.errors import DataError, Id3Error, ModelFileError, OptionError, StorageError
 from id3spark.options import Options
+from id3spark.policy import Policy
 from id3spark.reading import Reading
 
 if TYPE_CHECKING:
     from id3spark.api import Model, load, read, train
     from id3spark.evaluation.metrics import Evaluation
+    from id3spark.retraining.store import Store
 
 __version__ = "0.1.0"
 __all__ = [
@@ -20,8 +22,10 @@ __all__ = [
     "ModelFileError",
     "OptionError",
     "Options",
+    "Policy",
     "Reading",
     "StorageError",
+    "Store",
     "load",
     "read",
     "train",
@@ -31,7 +35,9 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     """The API is imported on first use, so that `--help` and executors load only what they need."""
     if name in __all__:
-        return getattr(importlib.import_module("id3spark.api"), name)
+        return getattr(
+            importlib.import_module("id3spark.retraining.store" if name == "Store" else "id3spark.api"), name
+        )
     raise AttributeError(f"module 'id3spark' has no attribute {name!r}")
 
 

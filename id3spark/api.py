@@ -2,22 +2,20 @@
 
 import os
 import sys
-from functools import partial
 from typing import Any
 
 import pyarrow as pa
 
 from id3spark.data.layout import lay_out
 from id3spark.data.sources import MemorySource, Source
-from id3spark.data.staging import stage
-from id3spark.errors import DataError, OptionError
+from id3spark.errors import DataError, OptionError, without_secrets
 from id3spark.evaluation.evaluate import evaluate
 from id3spark.evaluation.metrics import Evaluation
 from id3spark.export import export
 from id3spark.export.text import summary
 from id3spark.export.trace import trace
 from id3spark.learn.holdout import train_with_holdout
-from id3spark.learn.train import prepare
+from id3spark.learn.train import prepare_source
 from id3spark.model import format
 from id3spark.model.classifier import Classifier
 from id3spark.model.outputs import Outputs, predict_in_memory
@@ -31,8 +29,12 @@ PathLike = str | os.PathLike[str]
 class Model:
     """A trained tree. `print(model)` shows its top levels."""
 
-    def __init__(self, classifier: Classifier, holdout: Evaluation | None = None) -> None:
+    def __init__(
+        self, classifier: Classifier, holdout: Evaluation | None = None, version: int | None = None
+    ) -> None:
         self.classifier = classifier
+        self.version = version
+        """Its number, if it came from a store."""
         self.holdout = holdout
         """The figures on the held-out rows, if `train` held some out."""
 
@@ -76,7 +78,7 @@ class Model:
 
     def predict(self, data: Any, *, probabilities: bool = False, threshold: float | None = None) -> Any:
         """The input's rows and columns, plus `prediction` and `confidence`."""
-        model, outputs = self.classifier.at_threshold(threshold), Outputs(probabilities)
+        model, outputs = self.classifier.at_threshold(threshold), Outputs(probabilities, self.version)
         source = source_of(data)
         if isinstance(source, MemorySource):
             return predict_in_memory(model, source, outputs)
@@ -113,10 +115,9 @@ def train(
     chosen = Options.of(options)
     source = source_of(data)
     layout = lay_out(source.header, label, chosen)
-    staged = source.read(layout.columns).pipe(partial(stage, layout.fields))
     if holdout is not None:
-        return Model(*train_with_holdout(staged, layout, chosen, holdout, trace))
-    with prepare(staged, layout, chosen, source.cheap(layout.columns)) as prepared:
+        return Model(*train_with_holdout(source, layout, chosen, holdout, trace))
+    with prepare_source(source, layout, chosen) as prepared:
         return Model(prepared.fit(chosen, trace))
 
 
@@ -131,7 +132,11 @@ def read(path: PathLike | None = None, *, table: str | None = None, **reading: A
     chosen = Reading.of(reading)
     if (path is None) == (table is None) and (table is not None or not chosen.input_format):
         raise OptionError("name one input: a path (--input) or a catalog table (--table)")
-    return open_input(session(), None if path is None else os.fspath(path), table, chosen)
+    source = open_input(session(), None if path is None else os.fspath(path), table, chosen)
+    source.origin = without_secrets(
+        f"{table or path or chosen.input_format}" + f" where {chosen.where}" * bool(chosen.where)
+    )
+    return source
 
 
 def load(path: PathLike) -> Model:

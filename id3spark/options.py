@@ -78,16 +78,21 @@ class Options:
         """Whether identifiers are left out, many-valued splits demoted and probabilities smoothed."""
         return self.algorithm != "textbook"
 
+    @property
+    def coding_key(self) -> tuple[Any, ...]:
+        """Trees whose options agree on this can be grown from the same coded rows."""
+        return self.features, self.exclude, self.categorical, self.weight, self.max_bins, self.guarded
+
     def to_dict(self) -> dict[str, Any]:
         """The options that shape the model, as JSON values."""
-        return {name: _plain(getattr(self, name)) for name in SPECS if name != "hand_over"}
+        return {name: plain(getattr(self, name)) for name in SPECS if name != "hand_over"}
 
 
 SPECS: dict[str, Spec] = {each.name: each.metadata["spec"] for each in fields(Options)}
 
 
-def check_names(kind: Any, given: Iterable[str]) -> None:
-    known = [each.name for each in fields(kind)]
+def check_names(kind: Any, given: Iterable[str], also: Iterable[str] = ()) -> None:
+    known = [*(each.name for each in fields(kind)), *also]
     for name in given:
         if name not in known:
             raise OptionError(f"{name!r} is not an option. {did_you_mean(name, known)}")
@@ -99,6 +104,11 @@ def check_fields(options: Any) -> None:
         value = getattr(options, each.name)
         value = each.default if value is None else checked(each.name, value, each.metadata["spec"])
         object.__setattr__(options, each.name, value)
+
+
+def check_share(share: float) -> None:
+    if checked("holdout", share, Spec("number", "", high=1)) in (0, 1):
+        raise OptionError(f"holdout must be a share above 0 and below 1, such as 0.2, not {share}")
 
 
 def checked(name: str, value: Any, spec: Spec) -> Any:
@@ -136,9 +146,9 @@ def checked(name: str, value: Any, spec: Spec) -> Any:
     raise OptionError(f"{name} must be {wanted}, not {value!r}")
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     if isinstance(value, Mapping):
-        return {str(key): _plain(value[key]) for key in sorted(value, key=str)}
+        return {str(key): plain(value[key]) for key in sorted(value, key=str)}
     if isinstance(value, tuple):
         return list(value)
     return value if isinstance(value, str | int | float | None) else str(value)

@@ -1,10 +1,12 @@
 """What every command does around its own work: config, the session, the display, and the result."""
 
 import json
+import os
 import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import wraps
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -54,20 +56,39 @@ class Run:
             self.spark()
         return files_for(path)
 
-    def source(self) -> Any:
+    def source(self, other_path: str | None = None) -> Any:
+        """The input, or another table that is written the same way."""
         from id3spark.api import read
 
         reading = self.options(Reading)
         Reading.of(reading)
         self.spark()
+        if other_path:
+            return read(other_path, **reading | {"where": None})
         return read(self.input, table=self.table, **reading)
+
+    def opened_store(self) -> Any:
+        from id3spark.retraining.store import Store
+
+        self.files(self.store)
+        return Store(self.store)
+
+    def check_lasts(self, path: str, what: str) -> None:
+        from id3spark.spark.session import driver_is_remote
+        from id3spark.store.files import LocalFiles
+
+        if isinstance(self.files(path), LocalFiles) and not self.shared_disk and driver_is_remote():
+            raise StorageError(
+                f"{what} {path} is on the driver's own disk, which is gone when a job in cluster mode ends. "
+                "Use a URI such as hdfs:// or s3a://, or pass --shared-disk if every node mounts it."
+            )
 
     def check_apart(self, path: str, what: str) -> None:
         """Refuse a path whose replacement would destroy something that the command reads."""
         from id3spark.store.files import holds
 
         target = self.files(path).resolve(path)
-        for name in ("input", "model", "config"):
+        for name in ("input", "validation", "model", "store", "config"):
             read = self.given.get(name)
             if name != what and read and holds(target, self.files(read).resolve(read)):
                 raise StorageError(f"{what} {path} is, or holds, the {name} {read}. Choose another path.")
@@ -78,11 +99,16 @@ class Run:
 
         if path := self.given.get(name):
             self.check_apart(path, name)
+            self.check_lasts(path, name)
             check_target(self.files(path), path, overwrite, name)
 
     def load(self) -> Any:
         from id3spark.api import load
 
+        if bool(self.model) == bool(self.store) or (self.model and self.version is not None):
+            raise OptionError("name one model: --model FILE, or --store PATH with or without --version")
+        if self.store:
+            return self.opened_store().load(self.version)
         self.files(self.model)
         return load(self.model)
 
@@ -105,10 +131,17 @@ def command(function: Callable[[Run], Result]) -> click.Command:
 
     made = click.command()(run)
     return flags.together(
-        flags.flag("config", "A TOML file of flags.", is_eager=True, callback=_read_config, metavar="FILE"),
+        flags.flag(
+            "config",
+            "A TOML file of flags: a path, a URI, or a name given to --files.",
+            is_eager=True,
+            callback=_read_config,
+            metavar="FILE",
+        ),
         flags.switch("json", "Print one JSON object instead of text."),
         flags.flag("report", "Also write that JSON object here.", metavar="FILE"),
         flags.flag_for("conf", Spec("pairs", "A Spark property, when this command starts Spark.")),
+        flags.switch("shared_disk", "In cluster mode: local paths are a disk that every node mounts."),
         flags.switch("quiet", "Show no progress."),
         flags.switch("verbose", "Show Spark's log, and a stack trace on failure."),
     )(made)
@@ -120,7 +153,7 @@ def _read_config(context: click.Context, _: click.Parameter, path: str | None) -
     if path is None:
         return None
     with explained("read the config", path):
-        content = Run({}).files(path).read(path)
+        content = _config_bytes(path)
     try:
         config = tomllib.loads(content.decode("utf-8-sig"))
     except ValueError as error:
@@ -137,3 +170,13 @@ def _read_config(context: click.Context, _: click.Parameter, path: str | None) -
             config[key] = [f"{name}={entry}" for name, entry in value.items()]
     context.default_map = config
     return path
+
+
+def _config_bytes(path: str) -> bytes:
+    """A file on this disk comes first, as spark-submit's own arguments do. YARN puts --files here too."""
+    if os.path.isfile(path):
+        return Path(path).read_bytes()
+    from id3spark.spark.session import shipped
+
+    files = Run({}).files(path)
+    return found.read_bytes() if (found := shipped(path)) else files.read(path)

@@ -71,14 +71,14 @@ def together(*decorators: Decorator) -> Decorator:
     return apply
 
 
-def flag_for(name: str, spec: Spec, default: Any = None) -> Decorator:
+def flag_for(name: str, spec: Spec, default: Any = None, **settings: Any) -> Decorator:
     """A flag that is None unless given, so that the dataclass keeps the say on defaults."""
     help = spec.help + (f" Default: {default}." if default not in (None, (), False) else "")
     dashed = name.replace("_", "-")
     if spec.kind == "switch":
         return click.option(f"--{dashed}/--no-{dashed}", name, help=help, default=None)
     if spec.kind == "pairs":
-        return flag(name, help, multiple=True, metavar="NAME=VALUE", callback=_pairs)
+        return flag(name, help, multiple=True, metavar="NAME=VALUE", callback=_pairs, **settings)
     kind = click.Choice(spec.choices) if spec.kind == "choice" else _TYPES.get(spec.kind, str)
     return flag(name, help, type=kind)
 
@@ -99,7 +99,11 @@ tree_options = flags_for(Options)
 threshold = flag_for("threshold", SPECS["threshold"])
 overwrite = switch("overwrite", "Replace what is already there.")
 label = flag("label", "The column to predict.", required=True, metavar="COLUMN")
-saved_model = flag("model", "A saved model.", required=True, metavar="FILE")
+saved_model = together(
+    flag("model", "A saved model.", metavar="FILE"),
+    flag("store", "A store's current model, instead of --model.", metavar="PATH"),
+    flag("version", "Another version of the store.", type=WHOLE),
+)
 input_table = together(
     flag("input", "A file, folder or glob of Parquet, ORC, CSV or JSON Lines.", metavar="PATH"),
     flag("table", "A catalog table, instead of --input.", metavar="NAME"),

@@ -10,13 +10,15 @@ import click
 from id3spark import __version__
 from id3spark.cli.evaluate import evaluate
 from id3spark.cli.predict import predict
+from id3spark.cli.retrain import retrain, rollback, versions
 from id3spark.cli.show import show
 from id3spark.cli.train import train
 from id3spark.errors import Id3Error, without_secrets
 
 
 @click.group(
-    commands=[train, predict, evaluate, show], context_settings={"help_option_names": ["-h", "--help"]}
+    commands=[train, predict, evaluate, show, retrain, versions, rollback],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="id3spark")
 def commands() -> None:

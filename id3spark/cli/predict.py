@@ -42,7 +42,8 @@ def predict(run: Run) -> Result:
     from id3spark.spark.frames import header_of
     from id3spark.spark.watch import Watch
 
-    model, outputs = run.load().classifier.at_threshold(run.threshold), Outputs(run.probabilities)
+    loaded = run.load()
+    model, outputs = loaded.classifier.at_threshold(run.threshold), Outputs(run.probabilities, loaded.version)
     output = _output(run)
     output.check()
     source = run.source()
@@ -62,7 +63,8 @@ def predict(run: Run) -> Result:
         progress.note(unseen_remark(name, count))
     place = run.output or run.output_table
     return Result(
-        f"Scored {progress.plural(watch.met.rows, 'row')} into {place}", asdict(watch.met) | {"output": place}
+        f"Scored {progress.plural(watch.met.rows, 'row')} into {place}",
+        asdict(watch.met) | {"output": place, "model_version": loaded.version},
     )
 
 
@@ -76,6 +78,7 @@ def _output(run: Run) -> Any:
     if run.output_table:
         return TableOutput(run.spark(), run.output_table, *how)
     run.check_apart(run.output, "output")
+    run.check_lasts(run.output, "output")
     return PathOutput(run.files(run.output), run.output, *how)
 
 

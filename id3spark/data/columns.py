@@ -98,6 +98,13 @@ class Header:
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
+    def with_guesses(self, better: Iterable[Column]) -> "Header":
+        types = {column.name.lower(): column.type for column in better}
+        columns = [
+            Column(c.name, types.get(c.name.lower(), c.type)) if self.guessed(c) else c for c in self.columns
+        ]
+        return Header(columns, self._hint, self._stated)
+
     def guessed(self, column: Column) -> bool:
         return self.untyped and column.name.lower() not in self._stated
 

@@ -12,9 +12,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from id3spark.data.blocks import Blocks
+from id3spark.data.columns import Column, Header
 from id3spark.data.hashing import remix
 from id3spark.data.parcels import Parcel
 from id3spark.data.staging import Field, hashes_of, take
+from id3spark.errors import DataError
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,8 @@ class Lots:
     fields: tuple[Field, ...]
     places: Sequence[int]
     by_key: bool
+    kept: int
+    """The fields from this place on were staged only to be hashed, and are dropped."""
 
     def draw(self, staged: Blocks) -> Blocks:
         if self.by_key:
@@ -32,7 +36,10 @@ class Lots:
         return staged.pipe(lambda blocks: self._scatter(blocks, partitions)).shuffle(partitions).pipe(_number)
 
     def _by_key(self, block: Parcel) -> Parcel:
-        return block | {"lot": _lots(hashes_of(block, self.fields, self.places))}
+        return self._kept(block) | {"lot": _lots(hashes_of(block, self.fields, self.places))}
+
+    def _kept(self, block: Parcel) -> Parcel:
+        return {str(at): block[str(at)] for at in range(self.kept)}
 
     def _scatter(self, blocks: Iterator[Parcel], partitions: int) -> Iterator[Parcel]:
         for block in blocks:
@@ -40,7 +47,16 @@ class Lots:
             owners = hashes % np.uint64(partitions)
             order = np.argsort(owners.astype(np.min_scalar_type(partitions)), kind="stable")
             for rows in np.split(order, np.flatnonzero(np.diff(owners[order])) + 1):
-                yield take(block | {"hash": hashes}, rows) | {"to": owners[rows[0]]}
+                yield take(self._kept(block) | {"hash": hashes}, rows) | {"to": owners[rows[0]]}
+
+
+def key_field(header: Header, name: str) -> Field:
+    """A key in a text file is taken as text, so that tomorrow's sample can't change its type."""
+    column = header.find(name, "key")
+    if column.family == "other":
+        raise DataError(f"key {column.name!r} is of type {column.type}, which can't be hashed")
+    column = Column(column.name, "string") if header.untyped else column
+    return Field(column, not column.ordered)
 
 
 def between(low: float, high: float, block: Parcel) -> Parcel:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -9,6 +10,7 @@ import pyarrow.compute as pc
 
 from id3spark.data.blocks import CORES, Blocks, MemoryBlocks
 from id3spark.data.columns import Column, Header, columns_of
+from id3spark.data.staging import Field, stage
 from id3spark.errors import DataError
 
 _LEAST_ROWS_PER_THREAD = 50_000
@@ -16,6 +18,15 @@ _LEAST_ROWS_PER_THREAD = 50_000
 
 class Source(ABC):
     header: Header
+    origin = "a table in the calling program"
+    """What was read, for the record."""
+
+    def staged(self, fields: Sequence[Field]) -> Blocks:
+        return self.read([field.column for field in fields]).pipe(partial(stage, fields))
+
+    def typed_as(self, columns: Sequence[Column]) -> "Source":
+        """The source with these types in place of any that it guessed."""
+        return self
 
     def cheap(self, columns: Sequence[Column]) -> bool:
         """Whether reading these columns again costs less than caching them."""

@@ -26,6 +26,13 @@ class Field:
     column: Column
     categorical: bool
 
+    @property
+    def form(self) -> tuple[str, bool, str]:
+        """Fields that agree on this are staged alike."""
+        number = not self.categorical and self.column.family in ("integer", "real")
+        kind = self.column.type if self.column.family == "time" else self.column.family
+        return self.column.name.lower(), self.categorical, "number" if number else kind
+
 
 def block_rows(columns: int) -> int:
     return max(1024, min(BLOCK_ROWS, BLOCK_CELLS // max(columns, 1)))

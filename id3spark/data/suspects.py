@@ -1,5 +1,7 @@
 """Dictionaries that point to a mistake in the data."""
 
+import unicodedata
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -7,6 +9,7 @@ from id3spark import progress
 from id3spark.errors import DataError, some
 
 LEAST_NUMBERS = 10
+MOST_COMPARED = 10_000
 MOSTLY = 0.85
 _NUMBER = r"^[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?$"
 _DRESSED_NUMBER = r"^[-+]?[$€£¥]? ?[-+]?(\d{1,3}([,. '\x{a0}]\d{3})+|\d+)([.,]\d+)?( ?[%€£$]| \pL{1,3})?$"
@@ -24,17 +27,22 @@ def check_not_numbers(name: str, values: pa.Array) -> None:
     odd = values.filter(pc.invert(numbers if count < len(values) else plain)).sort()
     found = f"but holds {some(odd[:4].to_pylist(), 3).replace('and 1 more', 'and others')}. Mend those, or set --null-values or --thousands"
     raise DataError(
-        f"column {name!r} looks like numbers, {found if len(odd) else f'but not in its first rows. Pass --types {name}=double'}. "
+        f"column {name!r} looks like numbers, {found if len(odd) else f'but is quoted, or its first rows are blank or hold other text. Pass --types {name}=double'}. "
         f"If it is categories, pass --categorical {name}."
     )
 
 
-def note_lookalike_classes(name: str, classes: pa.Array) -> None:
+def note_lookalikes(role: str, name: str, values: pa.Array) -> None:
+    """They may be meant, as a and A are among letters, so they stay apart."""
     alike: dict[str, list[str]] = {}
-    for text in classes.to_pylist():
-        alike.setdefault("".join(text.split()).casefold(), []).append(text)
+    for text in values.to_pylist() if len(values) <= MOST_COMPARED else ():
+        alike.setdefault(bare(text), []).append(text)
     if pairs := [texts for texts in alike.values() if len(texts) > 1]:
         progress.note(
-            f"label {name!r} has classes that differ only in case or spaces, such as {some(pairs[0])}. "
-            "They are kept apart; spell them alike if they are one."
+            f"{role} {name!r} has values that differ only in case or spaces, a last dot or Unicode form, such as "
+            f"{some(min(map(sorted, pairs)))}. They are kept apart; spell them alike if they are one."
         )
+
+
+def bare(text: str) -> str:
+    return "".join(unicodedata.normalize("NFKC", text).split()).casefold().removesuffix(".")

@@ -3,11 +3,12 @@
 from functools import partial
 
 from id3spark.data.blocks import Blocks
-from id3spark.data.columns import Header
+from id3spark.data.columns import Column, Header
 from id3spark.data.layout import weight_field
 from id3spark.data.parcels import Parcel
 from id3spark.data.sources import Source
-from id3spark.data.staging import Field, stage
+from id3spark.data.staging import Field
+from id3spark.data.tallies import Part, Tallies
 from id3spark.evaluation.metrics import Evaluation, summarise
 from id3spark.evaluation.tally import Outcomes
 from id3spark.model.classifier import Classifier, field_for
@@ -20,17 +21,26 @@ def labelled_fields(model: Classifier, header: Header, weight: str | None = None
 
 def evaluate(model: Classifier, source: Source, weight: str | None = None) -> Evaluation:
     fields = labelled_fields(model, source.header, weight)
-    staged = source.read([field.column for field in fields]).pipe(partial(stage, fields))
-    return summarise(staged.total(partial(Outcomes, model, weight), "scoring the rows"))
+    return summarise(source.staged(fields).total(partial(Outcomes, model, weight), "scoring the rows"))
 
 
-def tally_staged(model: Classifier, staged: Blocks, fields: tuple[Field, ...], job: str) -> Outcomes:
-    """Outcomes on blocks that were staged for training, with these fields."""
-    places = {field.column.name.lower(): at for at, field in enumerate(fields)}
-    names = [*(model.attributes[at].name for at in model.tested), model.label.name]
-    weight = model.options.weight if (model.options.weight or "").lower() in places else None
-    wanted = [places[name.lower()] for name in names + [weight] * bool(weight) if name]
-    return staged.map(partial(_select, wanted)).total(partial(Outcomes, model, weight), job)
+def tally_staged(
+    models: list[Classifier], staged: Blocks, fields: tuple[Field, ...], weight: str | None
+) -> list[Outcomes]:
+    """Each model's outcomes, in one pass over blocks that were staged with these fields."""
+    places = {field.form: at for at, field in enumerate(fields)}
+    parts: dict[str, Part] = {}
+    for at, model in enumerate(models):
+        wanted = [
+            attribute.field for attribute in (*(model.attributes[a] for a in model.tested), model.label)
+        ]
+        wanted += [Field(Column(weight, "double"), False)] if weight else []
+        parts[str(at)] = (
+            partial(_select, [places[field.form] for field in wanted]),
+            partial(Outcomes, model, weight),
+        )
+    found = staged.total(partial(Tallies, parts), "scoring the held-out rows")
+    return [found[name] for name in parts]
 
 
 def _select(places: list[int], block: Parcel) -> Parcel:

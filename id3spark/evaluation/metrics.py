@@ -1,11 +1,11 @@
 """Metrics, from a tally of outcomes."""
 
-import re
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
 
+from id3spark.data.suspects import bare
 from id3spark.data.values import spell
 from id3spark.errors import DataError, some
 from id3spark.evaluation.report import as_text
@@ -67,6 +67,7 @@ def summarise(outcomes: Outcomes) -> Evaluation:
         recall.tolist(),
         f1.tolist(),
         areas,
+        [curve.average_precision for curve in curves],
         strict=True,
     )
     known = [area for area in areas if area is not None]
@@ -86,7 +87,12 @@ def summarise(outcomes: Outcomes) -> Evaluation:
         classes=model.label.texts,
         confusion=_counts(confusion),
         per_class=[
-            dict(zip(("class", "rows", "precision", "recall", "f1", "auc"), c, strict=True)) for c in columns
+            dict(
+                zip(
+                    ("class", "rows", "precision", "recall", "f1", "auc", "average_precision"), c, strict=True
+                )
+            )
+            for c in columns
         ],
         unlabelled=int(unlabelled),
         unknown_labels=_counts(np.float64(unknown)),
@@ -114,6 +120,11 @@ class _Curve:
         area = (np.diff(self.wrong) * (self.right[1:] + self.right[:-1]) / 2).sum()
         return float(area / pairs) if pairs else None
 
+    @property
+    def average_precision(self) -> float | None:
+        gained = (np.diff(self.right) * _ratio(self.right, self.right + self.wrong)[1:]).sum()
+        return float(gained / self.right[-1]) if self.right[-1] else None
+
     def figures(self) -> dict[str, Any]:
         flagged = self.right + self.wrong
         precision, recall = _ratio(self.right, flagged), _ratio(self.right, self.right[-1])
@@ -129,7 +140,7 @@ class _Curve:
         along = points.sum(axis=1)
         shown = np.unique(np.searchsorted(along, np.linspace(0, along[-1], _CURVE_POINTS)))
         return {
-            "average_precision": float((np.diff(recall) * precision[1:]).sum()) if self.right[-1] else None,
+            "average_precision": self.average_precision,
             "thresholds": [
                 dict(zip(("threshold", "flagged", "precision", "recall"), row, strict=True)) for row in table
             ],
@@ -142,18 +153,14 @@ def _check_labels(outcomes: Outcomes, total: float, unknown: float) -> None:
     if total == 0:
         raise DataError(f"the input has no rows with a label in {label.name!r} to evaluate on")
     strangers = spell(outcomes.strangers, label.column)
-    alike = label.column.family == "text" and {_bare(text) for text in strangers} & {
-        _bare(t) for t in label.texts
+    alike = label.column.family == "text" and {bare(text) for text in strangers} & {
+        bare(t) for t in label.texts
     }
     if 2 * unknown > total or (alike and 100 * unknown > total):
         raise DataError(
             f"{unknown / total:.0%} of the labels in {label.name!r} don't match the model's classes: the input "
             f"has {some(strangers)}, and the model has {some(label.texts)}. Spell them as in training."
         )
-
-
-def _bare(text: str) -> str:
-    return re.sub(r"[\s.]", "", text).casefold()
 
 
 def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:

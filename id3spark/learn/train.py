@@ -13,6 +13,7 @@ from id3spark.data.blocks import Blocks
 from id3spark.data.coding import Coding, choose_coding
 from id3spark.data.layout import Layout
 from id3spark.data.profile import Profile
+from id3spark.data.sources import Source
 from id3spark.learn.classes import check_classes, class_weights, positive_class
 from id3spark.learn.counts import LevelCounts
 from id3spark.learn.grow import Dataset, grow, root_level
@@ -22,7 +23,7 @@ from id3spark.model.format import RANKS
 from id3spark.model.tree import Tree
 from id3spark.options import Options
 
-HISTOGRAM_BINS = 50
+HISTOGRAM_BINS = 100
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,9 @@ class Prepared:
     coding: Coding
     root_table: np.ndarray
     unlabelled: int
+
+    def fit_each(self, candidates: list[Options]) -> list[Classifier]:
+        return [self.fit(options) for options in candidates]
 
     def fit(self, options: Options, trace: bool = False) -> Classifier:
         """With `trace`, each node remembers every attribute's gain."""
@@ -50,26 +54,34 @@ class Prepared:
 
 
 @contextmanager
-def prepare(staged: Blocks, layout: Layout, options: Options, cheap: bool) -> Iterator[Prepared]:
-    """`cheap` blocks are read twice, to profile and to code them. Others are cached in between."""
-    with ExitStack() as cached:
-        new_profile = partial(Profile, layout, options.max_bins)
-        if cheap:
+def prepare_source(source: Source, layout: Layout, options: Options) -> Iterator[Prepared]:
+    """A cheap source is read twice, to profile and to code it. Any other is cached in between."""
+    staged, new_profile = source.staged(layout.fields), partial(Profile, layout, options.max_bins)
+    with ExitStack() as coded:
+        if source.cheap(layout.columns):
             profile = staged.total(new_profile, "reading the table")
         else:
             staged, profile = staged.keep(new_profile, "reading the table")
-            cached.callback(staged.release)
-        coding = choose_coding(profile, options)
-        check_classes(coding.label, options)
-        coded = staged.fewer(profile.rows * len(coding.attributes)).map(coding.encode)
-        root = root_level(settings_for(coding, options, RANKS))
-        blocks, counts = coded.keep(partial(LevelCounts, root), "coding the rows and counting level 0")
-        cached.callback(blocks.release)
-        if not cheap:
+        try:
+            prepared = coded.enter_context(prepare_profiled(staged, profile, options))
+        finally:
             staged.release()
+        yield prepared
+
+
+@contextmanager
+def prepare_profiled(staged: Blocks, profile: Profile, options: Options) -> Iterator[Prepared]:
+    coding = choose_coding(profile, options)
+    check_classes(coding.label, options)
+    coded = staged.fewer(profile.rows * len(coding.attributes)).map(coding.encode)
+    root = root_level(settings_for(coding, options, RANKS))
+    blocks, counts = coded.keep(partial(LevelCounts, root), "coding the rows and counting level 0")
+    try:
         data = Dataset(blocks, profile.rows, profile.fingerprint)
         data.check([counts.fingerprint])
         yield Prepared(data, coding, counts.table, profile.unlabelled)
+    finally:
+        blocks.release()
 
 
 def _histogram(attribute: Attribute, counts: np.ndarray) -> dict[str, Any]:

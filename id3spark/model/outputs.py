@@ -10,7 +10,6 @@ import pyarrow as pa
 from id3spark.data.columns import Header
 from id3spark.data.parcels import Parcel
 from id3spark.data.sources import MemorySource
-from id3spark.data.staging import stage
 from id3spark.errors import DataError
 from id3spark.model.classifier import Classifier, Scores
 
@@ -18,11 +17,15 @@ from id3spark.model.classifier import Classifier, Scores
 @dataclass(frozen=True)
 class Outputs:
     probabilities: bool = False
+    version: int | None = None
 
     def names(self, model: Classifier) -> list[str]:
-        return ["prediction", "confidence"] + [
-            f"probability_{text}" for text in model.label.texts if self.probabilities
+        names = [
+            "prediction",
+            "confidence",
+            *(f"probability_{text}" for text in model.label.texts if self.probabilities),
         ]
+        return names + ["model_version"] * (self.version is not None)
 
     def check(self, model: Classifier, header: Header) -> None:
         """`header` has the columns that the scored table keeps."""
@@ -36,7 +39,12 @@ class Outputs:
         """Each column's value for each outcome, with the class's number standing for the prediction."""
         rates = scores.probabilities
         decisions = model.decide(rates).astype(np.int32)
-        return [decisions, rates[np.arange(len(rates)), decisions], *(rates.T if self.probabilities else ())]
+        columns = [
+            decisions,
+            rates[np.arange(len(rates)), decisions],
+            *(rates.T if self.probabilities else ()),
+        ]
+        return columns + ([] if self.version is None else [np.full(len(rates), self.version, np.int32)])
 
     def rows(self, model: Classifier, codes: np.ndarray) -> list[pa.Array]:
         """The same for each coded row."""
@@ -51,7 +59,7 @@ def predict_in_memory(model: Classifier, source: MemorySource, outputs: Outputs)
     outputs.check(model, source.header)
     fields = model.fields(source.header)
     if fields and source.table.num_rows:
-        staged = source.read([field.column for field in fields]).pipe(partial(stage, fields))
+        staged = source.staged(fields)
         parts = [
             list(part.values()) for part in staged.map(partial(_score, model, outputs)).collect("scoring")
         ]

@@ -26,6 +26,12 @@ class SparkSource(Source):
     @abstractmethod
     def where(self, condition: str) -> "SparkSource": ...
 
+    def where_column(self, column: Column, condition: str) -> "SparkSource":
+        """Like `where`, for a condition that depends on this column's value and nothing else."""
+        narrowed = self.where(condition)
+        narrowed.origin = self.origin
+        return narrowed
+
     @abstractmethod
     def select(self, typed: Sequence[Column], kept: Sequence[str] = ()) -> DataFrame:
         """The `typed` columns under their own names, then the `kept` ones, unchanged, as KEPT0, KEPT1, ..."""
@@ -77,19 +83,35 @@ class UntypedSource(SparkSource):
         ]
 
     def select(self, typed: Sequence[Column], kept: Sequence[str] = ()) -> DataFrame:
-        needed = {
-            column.name: column for condition in self.conditions for column in self.mentioned(condition)
-        }
-        needed |= {column.name: column for column in typed}
-        kept = kept if needed or kept else self.header.names[:1]
-        names = [f"{KEPT}{at}" for at in range(len(kept))]
-        frame = self._frame(list(needed.values()), kept).toDF(*needed, *names)
-        for condition in self.conditions:
-            frame = filtered(frame, condition)
-        return frame.selectExpr(*(quoted(column.name) for column in typed), *names)
+        frame, names = self._rows(typed, kept)
+        return frame.selectExpr(
+            *(f"{name} AS {quoted(c.name)}" for name, c in zip(names, typed, strict=True)),
+            *(f"{KEPT}{at}" for at in range(len(kept))),
+        )
 
     def read(self, columns: Sequence[Column]) -> Blocks:
-        return FrameSource(self.select(list(dict.fromkeys(columns)))).read(columns)
+        frame, names = self._rows(columns, ())
+        return FrameSource(frame).read([Column(name, c.type) for name, c in zip(names, columns, strict=True)])
+
+    def typed_as(self, columns: Sequence[Column]) -> Source:
+        retyped = copy.copy(self)
+        retyped.header = self.header.with_guesses(columns)
+        return retyped
+
+    def _rows(self, typed: Sequence[Column], kept: Sequence[str]) -> tuple[DataFrame, list[str]]:
+        """The rows that meet the conditions, and the names of the typed columns. One may be wanted in two types."""
+        wider = {column.name: column for column in typed if column.type == "double"}
+        tested = {
+            c.name: wider.get(c.name, c) for condition in self.conditions for c in self.mentioned(condition)
+        }
+        kept = kept if typed or tested or kept else self.header.names[:1]
+        names = [f"__id3_typed{at}" for at in range(len(typed))]
+        frame = self._frame([*typed, *tested.values()], kept).toDF(
+            *names, *tested, *(f"{KEPT}{at}" for at in range(len(kept)))
+        )
+        for condition in self.conditions:
+            frame = filtered(frame, condition)
+        return frame, names
 
 
 def filtered(frame: DataFrame, condition: str) -> DataFrame:

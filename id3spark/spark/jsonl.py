@@ -1,10 +1,12 @@
-"""JSON Lines, through Spark's reader. JSON has no dates, so text in ISO form is read as one."""
+"""JSON Lines, through Spark's reader. JSON has no dates, so its text is sniffed for them as a CSV column is."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from id3spark.data.columns import Column, Header
 from id3spark.errors import DataError
@@ -12,8 +14,7 @@ from id3spark.reading import Reading
 from id3spark.spark.delimited import sample_of
 from id3spark.spark.frames import UntypedSource, header_of, quoted
 from id3spark.spark.listing import Listing
-from id3spark.spark.literals import text_sql
-from id3spark.text.cells import ISO, NOT_A_VALUE
+from id3spark.text.cells import Spelling
 from id3spark.text.types import sniff_types
 
 _SAMPLE_ROWS = 2000
@@ -21,7 +22,9 @@ _SAMPLE_ROWS = 2000
 
 class JsonSource(UntypedSource):
     def __init__(self, listing: Listing, reading: Reading) -> None:
-        reading.only("JSON", "input_option", "encoding", "types", "multiline")
+        reading.only(
+            "JSON", "input_option", "encoding", "types", "multiline", "date_format", "decimal", "thousands"
+        )
         _, text, _ = sample_of(listing, reading.encoding)
         encoding = {} if reading.encoding == "utf-8" else {"encoding": reading.encoding, "lineSep": "\n"}
         options = (
@@ -35,7 +38,11 @@ class JsonSource(UntypedSource):
         self._stored = header_of(self._json.schema)
         order = {name: at for at, name in enumerate(_first_keys(text))}
         columns = sorted(self._stored.columns, key=lambda column: order.get(column.name, len(order)))
-        found = self._dates([column.name for column in columns if column.family == "text"])
+        sniffed = self._sniffed([column.name for column in columns if column.family == "text"], reading)
+        self._spellings = {column.name: how for column, how in sniffed}
+        found = {
+            column.name: column.type for column, _ in sniffed if column.family in ("date", "time", "real")
+        }
         found |= {
             self._stored.find(name, "--types column").name: kind
             for name, kind in (reading.types or {}).items()
@@ -43,33 +50,40 @@ class JsonSource(UntypedSource):
         typed = [Column(column.name, found.get(column.name, column.type)) for column in columns]
         super().__init__(listing.spark, Header(typed, stated=reading.types or ()))
 
-    def _dates(self, names: list[str]) -> dict[str, str]:
+    def _sniffed(self, names: list[str], reading: Reading) -> list[tuple[Column, Spelling]]:
         rows = self._json.selectExpr(*map(quoted, names)).take(_SAMPLE_ROWS) if names else []
         sample = pa.table(
             [pa.array([row[at] for row in rows], pa.string()) for at in range(len(names))], names=names
         )
-        sniffed = sniff_types(sample, Reading(decimal="."))
-        return {
-            c.name: c.type for c, how in sniffed if c.family in ("date", "time") and how.date_format == ISO
-        }
+        return sniff_types(sample, replace(reading, types=None))
 
     def _frame(self, typed: Sequence[Column], raw: Sequence[str]) -> DataFrame:
-        values = [*map(self._value_sql, typed), *map(quoted, raw)]
-        return self._json.selectExpr(*(f"{value} AS c{at}" for at, value in enumerate(values)))
+        values, parsed = [], {}
+        for at, column in enumerate(typed):
+            stored, value = self._stored.find(column.name, "column"), quoted(column.name)
+            if stored.family == "text" and column.family != "text":
+                parsed[at] = self._spellings[stored.name], column
+            elif column.family == "text":
+                value = f"CAST({value} AS STRING)"
+            else:
+                Header([stored]).match(column)
+            values.append(value)
+        frame = self._json.selectExpr(
+            *(f"{value} AS c{at}" for at, value in enumerate([*values, *map(quoted, raw)]))
+        )
+        if not parsed:
+            return frame
 
-    def _value_sql(self, column: Column) -> str:
-        stored, value = self._stored.find(column.name, "column"), quoted(column.name)
-        if stored.type == column.type:
-            return value
-        if stored.family != "text" and column.family != "text":
-            Header([stored]).match(column)
-        text = f"trim(CAST({value} AS STRING))"
-        text = f"regexp_replace({text}, '[.]0*$', '')" if column.family == "integer" else text
-        missing = f"{value} IS NULL OR lower({text}) IN ({', '.join(map(text_sql, ('', *NOT_A_VALUE)))})"
-        start = text_sql(f"\nid3spark.errors.DataError: column {column.name!r} holds '")
-        end = text_sql(f"', which is not a {column.type}. Mend it, or train with --types.\n")
-        error = f"raise_error(concat({start}, left({text}, 40), {end}))"
-        return f"coalesce(TRY_CAST({text} AS {column.type}), IF({missing}, NULL, {error}))"
+        def id3spark(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            for batch in batches:
+                for at, (spelling, column) in parsed.items():
+                    batch = batch.set_column(at, f"c{at}", spelling.convert(batch.column(at), column))
+                yield batch
+
+        retyped = frame.withColumns(
+            {f"c{at}": F.lit(None).cast(column.type) for at, (_, column) in parsed.items()}
+        )
+        return frame.mapInArrow(id3spark, retyped.schema)
 
 
 def _first_keys(text: str) -> list[str]:

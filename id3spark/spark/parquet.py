@@ -21,8 +21,9 @@ from id3spark.data.columns import Column, type_name
 from id3spark.data.staging import block_rows
 from id3spark.errors import DataError
 from id3spark.spark.blocks import SparkBlocks, partitions_for
-from id3spark.spark.frames import FrameSource, quoted
+from id3spark.spark.frames import FrameSource, SparkSource, quoted
 from id3spark.spark.listing import Listing
+from id3spark.spark.literals import array_sql
 from id3spark.spark.session import parallelism
 
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
@@ -108,6 +109,25 @@ class ParquetSource(FrameSource):
     def __init__(self, frame: DataFrame, files: list[ParquetFile]) -> None:
         super().__init__(frame)
         self.files = files
+
+    def where_column(self, column: Column, condition: str) -> SparkSource:
+        """On a partition column this just chooses files, so tasks can still read them."""
+        narrowed = super().where_column(column, condition)
+        name = column.name.lower()
+        folders = [_partition_values(file.path) for file in self.files]
+        if not all(name in each for each in folders) or not self.cheap([column]):
+            return narrowed
+        texts = array_sql(sorted({each[name] for each in folders} - {None}), "string")
+        values = self.spark.sql(f"SELECT explode({texts}) AS __id3").selectExpr(
+            "*", f"CAST(__id3 AS {column.type}) AS {quoted(column.name)}"
+        )
+        chosen = {row[0] for row in values.where(condition).collect()}
+        direct = ParquetSource(
+            self.frame.where(condition),
+            [file for file, each in zip(self.files, folders, strict=True) if each[name] in chosen],
+        )
+        direct.origin = self.origin
+        return direct
 
     def cheap(self, columns: Sequence[Column]) -> bool:
         schemas = {id(file.schema): file.schema for file in self.files}.values()

@@ -34,6 +34,29 @@ def is_classic(spark: SparkSession) -> bool:
     return not type(spark).__module__.startswith("pyspark.sql.connect")
 
 
+def driver_is_remote() -> bool:
+    """Whether the job runs in cluster deploy mode. On Kubernetes the driver's pod says "client"."""
+    spark = running()
+    if not spark or not is_classic(spark):
+        return False
+    conf = spark.sparkContext.getConf()
+    return (
+        conf.get("spark.submit.deployMode") == "cluster"
+        or conf.get("spark.kubernetes.submitInDriver") == "true"
+    )
+
+
+def shipped(name: str) -> Path | None:
+    """A file that was given to spark-submit --files."""
+    spark = running()
+    if not spark or not is_classic(spark) or "/" in name:
+        return None
+    from pyspark import SparkFiles
+
+    path = Path(SparkFiles.get(name))
+    return path if path.is_file() else None
+
+
 def parallelism(spark: SparkSession) -> int:
     if is_classic(spark):
         return spark.sparkContext.defaultParallelism

@@ -143,3 +143,11 @@ def test_a_rows_hash_ignores_column_order_and_number_width():
     first = row_hashes({"t": text, "n": pa.array([1, 2, 2], pa.int8())}, 3)
     assert first.tolist() == row_hashes({"N": pa.array([1.0, 2.0, 2.0]), "t": text}, 3).tolist()
     assert len(set(first.tolist())) == 3
+
+
+@pytest.mark.parametrize(
+    "twin", ["Café bar", "café bar.", "café\u00a0bar", "cafe\u0301 bar", "\uff43afé bar"]
+)
+def test_values_that_look_alike_get_a_note(twin, caplog):
+    id3spark.train(repeated(("café bar", 0, 3), (twin, 1, 3)), "y")
+    assert "column 'x' has values that differ only in" in caplog.text

@@ -239,3 +239,16 @@ def test_files_as_published(cli, tmp_path):
     assert (
         "'<=50K.', '>50K.'" in cli("evaluate", input=folder / "adult.test", columns=names, model=model).error
     )
+
+
+def test_json_with_other_date_spellings_and_a_marker_among_numbers(spark, tmp_path):
+    lines = [f'{{"day": "{n + 10}/01/2024", "fee": {n + 0.5}, "y": {int(n > 4)}}}' for n in range(10)]
+    (tmp_path / "t.jsonl").write_text("\n".join(lines).replace("0.5", '"n/a"'))
+    model = id3spark.train(tmp_path / "t.jsonl", "y")
+    assert [attribute.column.type for attribute in model.classifier.attributes] == ["date", "double"]
+    assert model.predict(tmp_path / "t.jsonl").where("prediction = y and day like '%/2024'").count() == 10
+
+
+def test_a_fraction_may_come_after_a_sample_of_whole_numbers(spark, tmp_path):
+    (tmp_path / "t.csv").write_text("x,y\n" + "1000000,a\n" * 150_000 + "0.5,b\n" * 9)
+    assert "x <= 0.5 -> b" in str(id3spark.train(tmp_path / "t.csv", "y"))

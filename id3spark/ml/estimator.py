@@ -1,0 +1,101 @@
+"""The Estimator."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from pyspark.ml import Estimator
+from pyspark.ml.linalg import VectorUDT
+from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
+from pyspark.sql import DataFrame
+
+from id3spark.data.layout import lay_out
+from id3spark.errors import OptionError
+from id3spark.learn.train import prepare_source
+from id3spark.ml.model import ID3ClassificationModel
+from id3spark.ml.params import TreeParams
+from id3spark.ml.vectors import Slots
+from id3spark.options import Options
+from id3spark.spark.frames import FrameSource, header_of, quoted
+
+
+class ID3Classifier(Estimator, TreeParams, DefaultParamsReadable, DefaultParamsWritable):
+    """A decision tree on plain columns (`featuresCols`) or on an assembled vector (`featuresCol`).
+
+    With neither set, it takes a vector named "features" if there is one, and otherwise every usable column.
+    """
+
+    def __init__(self, **params: Any) -> None:
+        super().__init__()
+        self.setParams(**{name: value for name, value in params.items() if value is not None})
+
+    def _fit(self, dataset: DataFrame) -> ID3ClassificationModel:
+        return _fit_together(dataset, [self])[0]
+
+    def fitMultiple(self, dataset: DataFrame, paramMaps: Sequence[Any]) -> Iterator[tuple[int, Any]]:
+        """Candidates that code the rows alike share one cached copy of them."""
+        return _Fits(dataset, [self.copy(params) for params in paramMaps])
+
+    def _coding_key(self) -> tuple[Any, ...]:
+        return (
+            self.getLabelCol(),
+            self.isSet("featuresCol"),
+            self.getFeaturesCol(),
+            self._options().coding_key,
+        )
+
+    def _vector(self, dataset: DataFrame) -> str | None:
+        if self._value("featuresCols") is not None:
+            if self.isSet("featuresCol"):
+                raise OptionError("set featuresCols or featuresCol, not both")
+            return None
+        name = self.getFeaturesCol()
+        assembled = name in dataset.columns and isinstance(dataset.schema[name].dataType, VectorUDT)
+        return name if assembled or self.isSet("featuresCol") else None
+
+
+class _Fits(Iterator[tuple[int, ID3ClassificationModel]]):
+    """Tuning calls `next` from several threads."""
+
+    def __init__(self, dataset: DataFrame, candidates: list[ID3Classifier]) -> None:
+        self._lock = threading.Lock()
+        self._models = self._fit(dataset, candidates)
+
+    def __next__(self) -> tuple[int, ID3ClassificationModel]:
+        with self._lock:
+            return next(self._models)
+
+    @staticmethod
+    def _fit(
+        dataset: DataFrame, candidates: list[ID3Classifier]
+    ) -> Iterator[tuple[int, ID3ClassificationModel]]:
+        groups: dict[tuple[Any, ...], list[int]] = {}
+        for at, candidate in enumerate(candidates):
+            groups.setdefault(candidate._coding_key(), []).append(at)
+        for group in groups.values():
+            yield from zip(group, _fit_together(dataset, [candidates[at] for at in group]), strict=True)
+
+
+def _fit_together(dataset: DataFrame, candidates: list[ID3Classifier]) -> list[ID3ClassificationModel]:
+    first, options = candidates[0], [candidate._options() for candidate in candidates]
+    label = header_of(dataset.schema).find(first.getLabelCol(), "labelCol").name
+    described, slots = dataset.schema[label].metadata.get("ml_attr", {}), None
+    if vector := first._vector(dataset):
+        roles = [label, *filter(None, [options[0].weight])]
+        slots = Slots.of(dataset, vector, roles)
+        columns = [f"{slots.sql(at)} AS {quoted(name)}" for at, name in enumerate(slots.names)]
+        dataset = slots.unpacked(dataset, vector).selectExpr(*columns, *map(quoted, roles))
+        options = [_with_nominal(each, slots) for each in options]
+    source = FrameSource(dataset)
+    with prepare_source(source, lay_out(source.header, label, options[0]), options[0]) as prepared:
+        fitted = prepared.fit_each(options)
+    return [
+        candidate._copyValues(ID3ClassificationModel(classifier, slots, described)._resetUid(candidate.uid))
+        for candidate, classifier in zip(candidates, fitted, strict=True)
+    ]
+
+
+def _with_nominal(options: Options, slots: Slots) -> Options:
+    nominal = [name for name, values in zip(slots.names, slots.nominal, strict=True) if values is not None]
+    return replace(options, categorical=(*options.categorical, *nominal))

@@ -1,0 +1,95 @@
+"""Whether a challenger may become the current model."""
+
+import math
+from statistics import NormalDist
+from typing import Any
+
+from id3spark.evaluation.metrics import Evaluation
+from id3spark.policy import METRICS, Policy
+
+CHANCE = 0.01
+"""How often a model that knows nothing may pass for better than chance."""
+LOST_SKILL = 1 / 3
+"""The share of its AUC above 0.5 that the current model may lose before the labels are in doubt."""
+_FOUND_ROWS = 10
+_BY_CLASS = {"balanced_accuracy": "recall", "macro_f1": "f1", "average_precision": "average_precision"}
+Metrics = dict[str, Any]
+
+
+def comparable(evaluations: list[Evaluation]) -> list[Metrics]:
+    """Metrics over the same classes. A class that a model lacks scores 0, where its own report leaves it out."""
+    present = {row["class"] for each in evaluations for row in each.per_class if row["rows"]}
+    positive = evaluations[-1].positive if len(present) == 2 else None
+    found = []
+    for evaluation in evaluations:
+        rows = {row["class"]: row for row in evaluation.per_class}
+        metrics: Metrics = {name: getattr(evaluation, name) for name in METRICS}
+        for name, part in _BY_CLASS.items():
+            classes = [positive] if positive and name == "average_precision" else sorted(present)
+            metrics[name] = sum(rows.get(each, {}).get(part) or 0 for each in classes) / len(classes)
+        found.append(metrics | {"rows": evaluation.rows, "per_class": evaluation.per_class})
+    return found
+
+
+def objections(
+    policy: Policy, challenger: Metrics, current: Metrics | None, record: Metrics | None
+) -> list[str]:
+    """`current` is the current model on these rows, and `record` what it scored when it was trained."""
+    name, reasons = policy.metric, []
+    sign, score = -1 if name == "log_loss" else 1, challenger[name]
+    if not _beats_chance(challenger):
+        reasons.append(f"it is no better than chance on {challenger['rows']:,} held-out rows")
+    if score is not None and policy.floor is not None and sign * score < sign * policy.floor:
+        reasons.append(f"its {name} of {score:.4f} does not reach the floor of {policy.floor:g}")
+    if current is None or record is None:
+        return reasons
+    if None not in (score, current[name]) and sign * (current[name] - score) > policy.tolerance:
+        reasons.append(
+            f"its {name} of {score:.4f} is worse than the current model's {current[name]:.4f} by more than {policy.tolerance:g}"
+        )
+    if not policy.accept_drift:
+        doubts = _lost_classes(challenger, current) + _fallen(current, record)
+        reasons += [f"{doubt}. If that is real, pass --accept-drift" for doubt in doubts[:2]]
+    return reasons
+
+
+def _spread(row: dict[str, Any], metrics: Metrics) -> float:
+    """The standard error of a class's AUC for a model that knows nothing, which is the most that it can be."""
+    share = row["rows"] / sum(each["rows"] for each in metrics["per_class"])
+    return 1 / math.sqrt(12 * metrics["rows"] * max(share * (1 - share), 1e-12))
+
+
+def _beats_chance(metrics: Metrics) -> bool:
+    rows = [row for row in metrics["per_class"] if row["auc"] is not None]
+    needed = NormalDist().inv_cdf(1 - CHANCE / max(len(rows) - 1, 1))
+    return any(row["auc"] - 0.5 > needed * _spread(row, metrics) for row in rows)
+
+
+def _fallen(current: Metrics, record: Metrics) -> list[str]:
+    then = {row["class"]: row for row in record["per_class"]}
+    for row in current["per_class"]:
+        old = then.get(row["class"], {})
+        if row["auc"] is not None and old.get("auc") is not None:
+            noise = 3 * math.hypot(_spread(row, current), _spread(old, record))
+            if old["auc"] - row["auc"] > max(LOST_SKILL * (old["auc"] - 0.5), noise):
+                return [
+                    f"the labels may be corrupt: the current model's AUC for {row['class']!r} fell from {old['auc']:.3f} to {row['auc']:.3f}"
+                ]
+    return []
+
+
+def _lost_classes(challenger: Metrics, current: Metrics) -> list[str]:
+    now = {row["class"]: row for row in challenger["per_class"]}
+    lost = []
+    for row in current["per_class"]:
+        if row["class"] not in now:
+            lost.append(f"the class {row['class']!r} is gone from the training rows")
+        elif (
+            row["recall"] >= 0.2
+            and row["recall"] * row["rows"] >= _FOUND_ROWS
+            and not now[row["class"]]["recall"]
+        ):
+            lost.append(
+                f"it no longer predicts {row['class']!r}, of which the current model finds {row['recall']:.0%}"
+            )
+    return lost

@@ -1,0 +1,175 @@
+"""One retraining run, from the store's state to a new version."""
+
+import datetime as dt
+import hashlib
+import json
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from id3spark import __version__, progress
+from id3spark.data.layout import Layout, lay_out
+from id3spark.data.sources import Source
+from id3spark.errors import DataError, OptionError
+from id3spark.evaluation.evaluate import tally_staged
+from id3spark.evaluation.metrics import Evaluation, summarise
+from id3spark.learn.train import prepare_profiled
+from id3spark.model import format
+from id3spark.model.classifier import Classifier, field_for
+from id3spark.options import Options
+from id3spark.policy import Policy
+from id3spark.retraining.contest import Contest, read_once
+from id3spark.retraining.gate import comparable, objections
+from id3spark.retraining.rule import Rule
+from id3spark.store.changes import changes
+from id3spark.store.versions import MODEL, Versions, number_of
+
+
+@dataclass
+class Run:
+    versions: Versions
+    source: Source
+    validation: Source | None
+    label: str
+    options: Options
+    policy: Policy
+
+    def __post_init__(self) -> None:
+        self.pointer = self.versions.pointer()
+        self.current = self.versions.model(self.pointer.name) if self.pointer else None
+        self.record = self.versions.record(self.pointer.name) if self.pointer else None
+        self.latest = next((self.versions.record(name) for name in self.versions.names()[-1:]), None)
+        self.window = self.policy.window()
+
+    def go(self) -> dict[str, Any]:
+        if self.current and self.current.label.name.lower() != self.label.lower():
+            raise OptionError(
+                f"the store's label is {self.current.label.name!r}, not {self.label!r}. Start a new store."
+            )
+        source = self._narrowed()
+        rule = Rule.chosen(
+            self.policy, self.validation is not None, source.header, self.latest and self.latest["rule"]
+        )
+        dated = self.policy.window_column
+        layout = lay_out(source.header, self.label, self.options, (*self.policy.key, *filter(None, [dated])))
+        window = source.header.find(dated, "window column") if dated else None
+        rival = self._rival(source)
+        with read_once(
+            source, self.validation, layout, self.options.max_bins, rule, rival, window
+        ) as contest:
+            if window and self.window:
+                from id3spark.spark.window import check_newest
+
+                check_newest(source, window, contest.newest, self.window[1])
+            signature = self._signature(layout, contest)
+            if same := self._made_before(signature):
+                return same | {"outcome": "unchanged", "earlier_outcome": same["outcome"]}
+            if contest.profile.rows and not contest.held_content.rows:
+                raise DataError(f"no row was held out by {rule}, so there is nothing to compare on")
+            with prepare_profiled(contest.training, contest.profile, self.options) as prepared:
+                challenger = prepared.fit(self.options)
+            verdict, evaluation = self._judge(contest, challenger, rival)
+        read = {"input": source.origin, "validation": self.validation and self.validation.origin}
+        read |= {"window": self.window and [str(day) for day in self.window], "rows": contest.profile.rows}  # type: ignore[dict-item]
+        about = {
+            "read": read | {"held_out_rows": evaluation.rows},
+            "rule": asdict(rule),
+            "signature": signature,
+        }
+        return self._publish(challenger, evaluation, verdict | about)
+
+    def _narrowed(self) -> Source:
+        source = self.source
+        if self.current:
+            source = source.typed_as(
+                [attribute.column for attribute in (self.current.label, *self.current.attributes)]
+            )
+        if self.window and self.policy.window_column:
+            from id3spark.spark.window import within
+
+            source = within(source, self.policy.window_column, *self.window)
+        return source
+
+    def _rival(self, source: Source) -> Classifier | None:
+        """The current model, if this table still has what it needs."""
+        try:
+            if self.current:
+                self.current.fields(source.header)
+                field_for(self.current.label, source.header, "the model's label")
+        except DataError as error:
+            if not self.policy.accept_drift:
+                raise DataError(
+                    f"the current model can't be compared: {error} If that is meant, pass --accept-drift."
+                ) from None
+            progress.note(f"the current model is not compared: {error}")
+            return None
+        return self.current
+
+    def _signature(self, layout: Layout, contest: Contest) -> str:
+        rows = [contest.profile.rows, contest.profile.fingerprint, *contest.held_content.sums.tolist()]
+        fields = sorted(field.form for field in layout.fields)
+        return hashlib.sha256(json.dumps([rows, fields, self.options.to_dict()]).encode()).hexdigest()[:32]
+
+    def _made_before(self, signature: str) -> dict[str, Any] | None:
+        """A version of these rows and options that a new run could add nothing to."""
+        if self.record and self.record["signature"] == signature:
+            return self.record
+        latest = self.latest
+        if not latest or latest["signature"] != signature:
+            return None
+        judged_alike = latest["policy"] == self.policy.gate() and latest["after_move"] == (
+            self.pointer and self.pointer.move
+        )
+        return (
+            latest
+            if latest["outcome"] == "promoted" or (latest["outcome"] == "rejected" and judged_alike)
+            else None
+        )
+
+    def _judge(
+        self, contest: Contest, challenger: Classifier, rival: Classifier | None
+    ) -> tuple[dict[str, Any], Evaluation]:
+        models = [challenger, *filter(None, [rival])]
+        tallies = tally_staged(models, contest.held, contest.fields, self.options.weight)
+        evaluations, reasons = [summarise(tallies[0])], []
+        try:
+            evaluations += [summarise(each) for each in tallies[1:]]
+        except DataError as error:  # the labels are spelled another way
+            reasons += [f"{error} If the change is meant, pass --accept-drift"] * (
+                not self.policy.accept_drift
+            )
+        ours, theirs = [*comparable(evaluations), None][:2]
+        assert ours is not None
+        reasons += objections(self.policy, ours, theirs, self.record and self.record["metrics"])
+        return {"reasons": reasons, "metrics": ours, "against_metrics": theirs}, evaluations[0]
+
+    def _publish(
+        self, challenger: Classifier, evaluation: Evaluation, found: dict[str, Any]
+    ) -> dict[str, Any]:
+        name = self.versions.claim()
+        pointer = self.versions.pointer()
+        if pointer and pointer.held:
+            found["reasons"].append(
+                f"a rollback holds version {number_of(pointer.name)} until `rollback --lift`"
+            )
+        elif pointer != self.pointer:
+            found["reasons"].append(
+                "another run moved the pointer meanwhile, so it was not compared with the current model"
+            )
+        record = {
+            "version": number_of(name),
+            "outcome": "rejected" if found["reasons"] else "promoted",
+            "created": dt.datetime.now(dt.UTC).isoformat(timespec="seconds"),
+            "id3spark": __version__,
+            "leaves": challenger.n_leaves,
+            "depth": challenger.depth,
+            "against": self.pointer and number_of(self.pointer.name),
+            "after_move": self.pointer and self.pointer.move,
+            **found,
+            "options": self.options.to_dict(),
+            "policy": self.policy.gate(),
+            "changes": self.current and changes(self.current, challenger),
+        }
+        self.versions.commit(name, {MODEL: format.dumps(challenger)}, record)
+        if not found["reasons"]:
+            self.versions.point(pointer, name)
+        return record

@@ -1,0 +1,138 @@
+"""A folder of numbered, immutable versions, and the pointer to the current one.
+
+    STORE/versions/000003-9f2c41d07a5b/    model.json ... and last of all version.json, which commits it
+    STORE/pointer/000007-0-000003-9f2c41d07a5b     move 7, not held, names that version
+
+Nothing is ever replaced, and no folder is renamed. Each run writes under a random name of its own, so two
+can't damage each other. The pointer is the last name in its folder, and all that it says is in that name.
+"""
+
+import json
+import re
+import uuid
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from id3spark.errors import ModelFileError, StorageError, some
+from id3spark.model import format
+from id3spark.model.classifier import Classifier
+from id3spark.store.files import Files
+
+STORE_VERSION = 1
+RECORD, MODEL = "version.json", "model.json"
+_VERSION = re.compile(r"\d{6,}-[0-9a-f]{12}")
+_MOVE = re.compile(rf"(\d{{6,}})-([01])-({_VERSION.pattern})")
+
+
+def number_of(name: str) -> int:
+    return int(name.split("-")[0])
+
+
+@dataclass(frozen=True, order=True)
+class Pointer:
+    """Of two moves made at once, a hold wins, and then the later version."""
+
+    move: int
+    held: bool
+    name: str
+
+
+class Versions:
+    def __init__(self, files: Files, path: str) -> None:
+        self.files, self.path = files, path.rstrip("/")
+
+    def check_is_a_store(self) -> None:
+        """It may be new, but it must not be a folder of something else."""
+        odd = [
+            name
+            for name in self.files.names(self.path)
+            if name[0] not in "._" and name not in ("versions", "pointer")
+        ]
+        if self.files.kind(self.path) == "file" or (odd and not self._folders()):
+            raise StorageError(
+                f"{self.path} is not a store: it {f'holds {some(odd, 3)}' if odd else 'is a file'}"
+            )
+
+    def moves(self) -> list[Pointer]:
+        found = filter(None, map(_MOVE.fullmatch, self.files.names(f"{self.path}/pointer")))
+        return sorted(Pointer(int(move[1]), move[2] == "1", move[3]) for move in found)
+
+    def pointer(self) -> Pointer | None:
+        return max(self.moves(), default=None)
+
+    def point(self, after: Pointer | None, name: str, held: bool = False) -> Pointer:
+        pointer = Pointer(after.move + 1 if after else 1, held, name)
+        self.files.put(f"{self.path}/pointer/{pointer.move:06}-{held:d}-{name}", b"")
+        return pointer
+
+    def names(self) -> list[str]:
+        """The committed versions, oldest first."""
+        return [name for name in self._folders() if self.files.kind(self.place(name, RECORD))]
+
+    def place(self, name: str, file: str = "") -> str:
+        return f"{self.path}/versions/{name}/{file}".rstrip("/")
+
+    def record(self, name: str) -> dict[str, Any]:
+        path = self.place(name, RECORD)
+        try:
+            record = json.loads(self.files.read(path))
+            newer = record["store_version"] > STORE_VERSION
+        except (ValueError, KeyError, TypeError):
+            raise ModelFileError(f"{path} is damaged") from None
+        if newer:
+            raise ModelFileError(f"{self.path} was written by a newer id3spark. Upgrade id3spark.")
+        if record["outcome"] == "promoted" and not any(move.name == name for move in self.moves()):
+            record |= {
+                "outcome": "interrupted",
+                "reasons": ["it passed, but its run ended before moving the pointer"],
+            }
+        return record
+
+    def model(self, name: str) -> Classifier:
+        return format.loads(self.files.read(self.place(name, MODEL)), self.place(name, MODEL))
+
+    def find(self, number: int) -> str:
+        names = self.names()
+        promoted = {move.name for move in self.moves()}
+        found = [name for name in names if number_of(name) == number]
+        if not found:
+            raise StorageError(
+                f"{self.path} has no version {number}. It has {some([*map(number_of, names[::-1])], 10) or 'none'}."
+            )
+        return max(found, key=lambda name: name in promoted)
+
+    def claim(self) -> str:
+        """A new version's name. Each run marks its number and then looks: of two, one at least sees the other."""
+        while True:
+            name = f"{max(map(number_of, self._folders()), default=0) + 1:06}-{uuid.uuid4().hex[:12]}"
+            self.files.put(self.place(name, "_claim"), b"")
+            if [other for other in self._folders() if number_of(other) == number_of(name)] in ([name], []):
+                return name
+            self.files.remove(self.place(name))
+
+    def commit(self, name: str, contents: dict[str, bytes], record: dict[str, Any]) -> None:
+        for file, content in contents.items():
+            self.files.put(self.place(name, file), content)
+        written = json.dumps({"store_version": STORE_VERSION} | record, indent=1, ensure_ascii=False)
+        self.files.write(self.place(name, RECORD), written.encode())
+
+    def keep_last(self, count: int) -> list[int]:
+        """Remove older versions, but not the current one, nor one that another run may be about to promote."""
+        removed = []
+        for name in self.names()[:-count]:
+            with suppress(FileNotFoundError):  # another run was quicker
+                pending = self.record(name)["outcome"] == "interrupted"
+                pointer = self.pointer()
+                if (pointer and name == pointer.name) or (pending and (not pointer or name > pointer.name)):
+                    continue
+                self.files.remove(self.place(name, RECORD))
+                self.files.remove(self.place(name))
+                removed.append(number_of(name))
+        return removed
+
+    def _folders(self) -> list[str]:
+        return sorted(
+            filter(_VERSION.fullmatch, self.files.names(f"{self.path}/versions")),
+            key=lambda n: (number_of(n), n),
+        )
