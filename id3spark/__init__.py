@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from id3spark.api import Model, load, read, train
     from id3spark.evaluation.metrics import Evaluation
     from id3spark.retraining.store import Store
+    from id3spark.tuning import cross_validate, tune
 
 __version__ = "0.1.0"
 __all__ = [
@@ -26,18 +27,19 @@ __all__ = [
     "Reading",
     "StorageError",
     "Store",
+    "cross_validate",
     "load",
     "read",
     "train",
+    "tune",
 ]
+_HOMES = {"Store": "retraining.store", "cross_validate": "tuning", "tune": "tuning"}
 
 
 def __getattr__(name: str) -> Any:
     """The API is imported on first use, so that `--help` and executors load only what they need."""
     if name in __all__:
-        return getattr(
-            importlib.import_module("id3spark.retraining.store" if name == "Store" else "id3spark.api"), name
-        )
+        return getattr(importlib.import_module(f"id3spark.{_HOMES.get(name, 'api')}"), name)
     raise AttributeError(f"module 'id3spark' has no attribute {name!r}")
 
 

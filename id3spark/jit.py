@@ -23,3 +23,8 @@ def kernel(function: Callable[..., Any]) -> Any:
 def inner(function: Callable[..., Any]) -> Any:
     """A kernel that only other kernels call. It is inlined into them, and cached as part of them."""
     return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+
+
+def separate(function: Callable[..., Any]) -> Any:
+    """Like `inner`, but called rather than inlined, which is quicker to compile where it is large."""
+    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)

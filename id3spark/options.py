@@ -9,15 +9,19 @@ from typing import Any
 from id3spark.errors import OptionError, did_you_mean
 
 _ID3 = {"criterion": "gain", "branching": "multiway", "missing": "branch", "prune": "auto", "min_leaf": 1}
+_C45 = _ID3 | {"criterion": "gain_ratio", "missing": "fractional", "prune": "error", "min_leaf": 2}
 ALGORITHMS: dict[str, dict[str, Any]] = {
     "id3": _ID3,
     "textbook": _ID3 | {"prune": "none"},
+    "c45": _C45,
+    "c50": _C45 | {"branching": "subsets", "prune": "auto", "min_leaf": 1},
+    "cart": _ID3 | {"criterion": "gini", "branching": "binary"},
 }
 
 
 @dataclass(frozen=True)
 class Spec:
-    """What an option accepts. `kind` is names, text, choice, integer, number, switch, value, table or pairs."""
+    """What an option accepts. `kind` is names, text, choice, integer, number, switch, value, table, matrix or pairs."""
 
     kind: str
     help: str
@@ -46,25 +50,49 @@ class Options:
         "number", "Predict the positive class from this probability upward.", high=1
     )
     algorithm: str = option("choice", "A named set of defaults.", "id3", choices=tuple(ALGORITHMS))
-    criterion: str = option("choice", "How splits are compared.", choices=("gain",))
-    branching: str = option("choice", "How a categorical attribute splits.", choices=("multiway",))
-    missing: str = option("choice", "Where a missing value goes.", choices=("branch",))
+    criterion: str = option("choice", "How splits are compared.", choices=("gain", "gain_ratio", "gini"))
+    branching: str = option(
+        "choice", "How a categorical attribute splits.", choices=("multiway", "subsets", "binary", "value")
+    )
+    missing: str = option("choice", "Where a missing value goes.", choices=("branch", "fractional"))
     prune: str = option("choice", "Which splits are taken back.", choices=("auto", "error", "none"))
+    confidence: float | None = option(
+        "number", "Of the error estimates in pruning. Lower prunes more.", low=1e-9, high=0.5
+    )
+    raising: bool = option(
+        "switch", "With prune=error, a node's heaviest child may replace it. Default: for c45."
+    )
     max_depth: int | None = option("integer", "The most tests on any path. Default: no limit.")
     min_leaf: int = option("integer", "A split needs two branches with this many rows.", low=1)
     min_gain: float = option("number", "The least gain for which a node is split.", 0.0)
     max_bins: int = option(
         "integer", "Bins for each numeric column of a table over 100,000 rows.", 255, low=2, high=65_535
     )
+    trials: int = option("integer", "Boost this many trees.", 1, low=1, high=1000)
+    rules: bool = option("switch", "Turn the tree into a set of rules.", False)
+    winnow: bool = option("switch", "Screen out useless attributes first.", False)
+    costs: Mapping[Any, Mapping[Any, float]] | None = option(
+        "matrix", "What each mistake costs, as ACTUAL:PREDICTED=COST,... Others cost 1."
+    )
+    lookahead: int = option("integer", "Levels to search before choosing a split.", 1, low=1, high=2)
     hand_over: int | None = option(
         "integer", "Nodes of up to this many rows are finished in tasks; 0 turns that off. Default: by size."
     )
 
     def __post_init__(self) -> None:
         check_fields(self)
-        for name, value in ALGORITHMS[self.algorithm].items():
+        boosted = {"min_leaf": 2} if self.trials > 1 else {}  # a reweighted row must not get a leaf to itself
+        for name, value in (ALGORITHMS[self.algorithm] | boosted).items():
             if getattr(self, name) is None:
                 object.__setattr__(self, name, value)
+        if self.raising is None:
+            object.__setattr__(self, "raising", self.algorithm == "c45" and self.prune == "error")
+        if self.raising and self.prune != "error":
+            raise OptionError("raising needs prune=error")
+        if self.rules and self.trials > 1:
+            raise OptionError("rules are made from one tree, so they can't be combined with trials")
+        if self.costs and self.threshold is not None:
+            raise OptionError("costs and threshold both decide the prediction, so give only one")
         if isinstance(self.class_weight, Mapping) and not all(self.class_weight.values()):
             raise OptionError("class_weight must be above 0 for every class")
 
@@ -74,14 +102,25 @@ class Options:
         return cls(**given)
 
     @property
-    def guarded(self) -> bool:
-        """Whether identifiers are left out, many-valued splits demoted and probabilities smoothed."""
+    def drops_identifiers(self) -> bool:
         return self.algorithm != "textbook"
+
+    @property
+    def guarded(self) -> bool:
+        """Whether many-valued splits are demoted and probabilities smoothed."""
+        return self.algorithm not in ("textbook", "c45")
 
     @property
     def coding_key(self) -> tuple[Any, ...]:
         """Trees whose options agree on this can be grown from the same coded rows."""
-        return self.features, self.exclude, self.categorical, self.weight, self.max_bins, self.guarded
+        return (
+            self.features,
+            self.exclude,
+            self.categorical,
+            self.weight,
+            self.max_bins,
+            self.drops_identifiers,
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """The options that shape the model, as JSON values."""
@@ -131,6 +170,8 @@ def checked(name: str, value: Any, spec: Spec) -> Any:
         if value == "balanced":
             return value
         wanted = "'balanced' or a weight for each class"
+    elif spec.kind == "matrix":
+        return _matrix(name, value)
     elif spec.kind == "pairs":
         if isinstance(value, Mapping):
             return {str(key): str(entry) for key, entry in value.items()}
@@ -146,9 +187,30 @@ def checked(name: str, value: Any, spec: Spec) -> Any:
     raise OptionError(f"{name} must be {wanted}, not {value!r}")
 
 
+def _matrix(name: str, value: Any) -> Any:
+    """{actual: {predicted: cost}}, which may also be keyed by pairs; or rows of costs, in the classes' order."""
+    number = Spec("number", "")
+    try:
+        if not isinstance(value, Mapping):
+            return [[checked(name, cost, number) for cost in row] for row in value]
+        nested: dict[Any, dict[Any, float]] = {}
+        for key, entry in value.items():
+            if not isinstance(entry, Mapping):
+                key, predicted = key.split(":") if isinstance(key, str) else key
+                entry = {predicted: entry}
+            nested.setdefault(key, {}).update(
+                {each: checked(name, cost, number) for each, cost in entry.items()}
+            )
+        return nested
+    except (TypeError, ValueError):
+        raise OptionError(
+            f"{name} must give a number, 0 or more, for pairs of classes, as in yes:no=5"
+        ) from None
+
+
 def plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {str(key): plain(value[key]) for key in sorted(value, key=str)}
-    if isinstance(value, tuple):
+    if isinstance(value, tuple | list):
         return list(value)
     return value if isinstance(value, str | int | float | None) else str(value)

@@ -1,12 +1,26 @@
 """The library's log. Steps of long work are marked, so that a display can tell them from notes."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 log = logging.getLogger("id3spark")
+_hushed = ContextVar("hushed", default=False)
 
 
 def step(text: str) -> None:
-    log.info("%s", text, extra={"step": True})
+    log.log(logging.DEBUG if _hushed.get() else logging.INFO, "%s", text, extra={"step": True})
+
+
+@contextmanager
+def hushed() -> Iterator[None]:
+    """The steps meanwhile are too many and too small to show."""
+    token = _hushed.set(True)
+    try:
+        yield
+    finally:
+        _hushed.reset(token)
 
 
 def note(text: str) -> None:

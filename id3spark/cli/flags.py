@@ -51,7 +51,13 @@ class Whole(click.ParamType):
 
 
 WHOLE = Whole()
-_TYPES: dict[str, Any] = {"names": Names(), "table": Table(), "integer": WHOLE, "number": float}
+_TYPES: dict[str, Any] = {
+    "names": Names(),
+    "table": Table(),
+    "matrix": Table(),
+    "integer": WHOLE,
+    "number": float,
+}
 
 
 def flag(name: str, help: str, **settings: Any) -> Decorator:
@@ -97,6 +103,10 @@ def flags_for(options: Any) -> Decorator:
 
 tree_options = flags_for(Options)
 threshold = flag_for("threshold", SPECS["threshold"])
+folds = together(
+    flag("folds", "Cross-validate with this many folds.", type=WHOLE),
+    flag("key", "Rows that agree on these columns stay in one fold.", type=Names()),
+)
 overwrite = switch("overwrite", "Replace what is already there.")
 label = flag("label", "The column to predict.", required=True, metavar="COLUMN")
 saved_model = together(

@@ -13,11 +13,12 @@ from id3spark.cli.predict import predict
 from id3spark.cli.retrain import retrain, rollback, versions
 from id3spark.cli.show import show
 from id3spark.cli.train import train
+from id3spark.cli.tune import tune
 from id3spark.errors import Id3Error, without_secrets
 
 
 @click.group(
-    commands=[train, predict, evaluate, show, retrain, versions, rollback],
+    commands=[train, predict, evaluate, show, tune, retrain, versions, rollback],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="id3spark")

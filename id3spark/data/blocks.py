@@ -60,6 +60,10 @@ class Blocks(ABC):
         """Move each block to the partition that its entry "to" names."""
 
     @abstractmethod
+    def only(self, to: int) -> "Blocks":
+        """Of blocks that were just kept, those whose entry "to" is this. The others are not even read."""
+
+    @abstractmethod
     def collect(self, job: str) -> list[Parcel]: ...
 
     @abstractmethod
@@ -106,6 +110,9 @@ class MemoryBlocks(Blocks):
             for block in blocks:
                 moved[block["to"].item()].append(block)
         return MemoryBlocks(moved)
+
+    def only(self, to: int) -> "Blocks":
+        return MemoryBlocks([[block for block in blocks if block["to"] == to] for blocks in self._partitions])
 
     def collect(self, job: str) -> list[Parcel]:
         progress.step(job)

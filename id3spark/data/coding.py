@@ -43,6 +43,8 @@ class Coding:
     quantum: float
     """Every weight is a whole number of these, so few that sums of doubles are exact in any order."""
 
+    with_lots: bool = False
+
     def encode(self, staged: Parcel) -> Parcel:
         staged, _ = usable(self.layout, staged)
         rows = rows_in(staged)
@@ -58,6 +60,7 @@ class Coding:
         largest = [attribute.bins - 1 for attribute in self.attributes]
         if rows and (label.max() >= self.label.bins or (_column_max(block["codes"]) > largest).any()):
             raise DataError(CHANGED)
+        block |= {"lot": staged["lot"]} if self.with_lots else {}
         weights = self.layout.weights(staged)
         if weights is not None:
             block["weight"] = (
@@ -135,7 +138,7 @@ def _why_left_out(profile: Profile, at: int, options: Options) -> str:
     found = profile.distinct[at].found()
     if name in profile.layout.guessed and field.categorical and found is not None:
         check_not_numbers(name, found)
-    insisted = options.features is not None or not options.guarded
+    insisted = options.features is not None or not options.drops_identifiers
     if field.categorical and found is None:
         if insisted:
             raise DataError(f"column {name!r} has more than {MAX_VALUES:,} distinct values. Leave it out.")

@@ -27,6 +27,13 @@ def row_hashes(columns: dict[str, pa.Array], rows: int) -> np.ndarray:
     return remix(hashes, 0)
 
 
+def code_hashes(codes: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """(rows,) uint64 for coded rows."""
+    hashes = labels.astype(np.uint64)
+    _add_codes(hashes, frozen(codes))
+    return hashes
+
+
 def remix(hashes: np.ndarray, salt: int) -> np.ndarray:
     """New hashes that are independent of the old ones."""
     mixed = np.empty(len(hashes), np.uint64)
@@ -93,3 +100,12 @@ def _hash_text(bounds: np.ndarray, text: np.ndarray, seed: np.uint64, hashes: np
         for at in range(bounds[key], bounds[key + 1]):
             state = (state ^ np.uint64(text[at])) * np.uint64(0x100000001B3)
         hashes[key] = mix(state)
+
+
+@kernel
+def _add_codes(hashes: np.ndarray, codes: np.ndarray) -> None:
+    for row in range(len(hashes)):
+        state = hashes[row]
+        for code in codes[row]:
+            state = (state ^ state >> np.uint64(29)) * _GOLDEN + np.uint64(code) + np.uint64(1)
+        hashes[row] = mix(state)

@@ -18,6 +18,8 @@ from id3spark.data.parcels import Parcel
 from id3spark.data.staging import Field, hashes_of, take
 from id3spark.errors import DataError
 
+TRAINING, HELD = range(2)
+
 
 @dataclass(frozen=True)
 class Lots:
@@ -59,9 +61,17 @@ def key_field(header: Header, name: str) -> Field:
     return Field(column, not column.ordered)
 
 
-def between(low: float, high: float, block: Parcel) -> Parcel:
-    """The rows whose lot is at least `low` and below `high`."""
-    return take(block, np.flatnonzero((block["lot"] >= low) & (block["lot"] < high)))
+def divide(share: float, blocks: Iterator[Parcel]) -> Iterator[Parcel]:
+    """Blocks that each go "to" one side: HELD for lots below `share`, and TRAINING for the rest."""
+    for block in blocks:
+        held = block.pop("lot") < share
+        for side, rows in ((TRAINING, ~held), (HELD, held)):
+            if rows.any():
+                yield take(block, np.flatnonzero(rows)) | {"to": np.int64(side)}
+
+
+def on_side(side: int, block: Parcel) -> Parcel | None:
+    return block if block["to"] == side else None
 
 
 def _lots(hashes: np.ndarray) -> np.ndarray:

@@ -8,8 +8,8 @@ import numpy as np
 from id3spark.data.parcels import Parcel
 from id3spark.data.staging import Field, hashes_of, rows_in
 
-Part = tuple[Callable[[Parcel], Parcel] | None, Callable[[], Any]]
-"""What to make of each block first, if anything, and how to start the tally."""
+Part = tuple[Callable[[Parcel], Parcel | None] | None, Callable[[], Any]]
+"""What to make of each block first, if anything (None passes it over), and how to start the tally."""
 
 
 class Tallies:
@@ -24,7 +24,8 @@ class Tallies:
 
     def add(self, block: Parcel) -> None:
         for name, view in self._views.items():
-            self[name].add(view(block) if view else block)
+            if seen := view(block) if view else block:
+                self[name].add(seen)
 
     def absorb(self, part: Parcel) -> None:
         for name, tally in self._tallies.items():

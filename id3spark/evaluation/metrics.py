@@ -98,7 +98,7 @@ def summarise(outcomes: Outcomes) -> Evaluation:
         unknown_labels=_counts(np.float64(unknown)),
         unseen={
             model.attributes[at].name: int(n)
-            for at, n in zip(model.tested, outcomes.unseen, strict=True)
+            for at, n in zip(model.tested, outcomes.unseen, strict=False)
             if n
         },
         threshold=model.options.threshold,

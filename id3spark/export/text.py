@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from id3spark.evaluation.report import aligned
 from id3spark.export.outline import Outline
+from id3spark.export.rules import rules
 from id3spark.model.classifier import Classifier
 from id3spark.model.conditions import ANY, Condition, describe, plain
 from id3spark.progress import plural
@@ -16,22 +17,31 @@ REST = 'See the rest with `show --all` or `show --depth N`; in Python, model.exp
 
 def text(model: Classifier, depth: int | None = None) -> str:
     """The whole tree, or its levels down to `depth`."""
-    return _page(Outline(model), depth, brief=False)
+    if model.rules:
+        return rules(model)
+    return "\n\n".join(
+        _page(Outline(model.alone(at)), depth, False, _trial(model, at)) for at in range(len(model.trees))
+    )
+
+
+def _trial(model: Classifier, at: int) -> str:
+    return f"Tree {at + 1} of {len(model.trees)}, whose class rates are averaged. " * (len(model.trees) > 1)
 
 
 def summary(model: Classifier) -> str:
     """As many of the top levels as fit on a few screens."""
-    outline = Outline(model)
-    if model.tree.size <= SCREEN_NODES:
-        return _page(outline, None, brief=True)
-    return _page(outline, outline.depth_within(SCREEN_NODES, SCREEN_BRANCHES), brief=True)
+    if model.rules:
+        return rules(model, SCREEN_NODES // 2)
+    outline = Outline(model.alone(0))
+    depth = outline.depth_within(SCREEN_NODES, SCREEN_BRANCHES) if model.tree.size > SCREEN_NODES else None
+    return _page(outline, depth, True, _trial(model, 0))
 
 
-def _page(outline: Outline, depth: int | None, brief: bool) -> str:
+def _page(outline: Outline, depth: int | None, brief: bool, lead: str) -> str:
     model = outline.model
     widest = SCREEN_BRANCHES if brief and depth is not None else None
     nodes = list(outline.walk(depth, widest))
-    lines = [outline.title, "", *_lines(outline, nodes, depth, widest, brief)]
+    lines = [lead + outline.title, "", *_lines(outline, nodes, depth, widest, brief)]
     if len(nodes) < model.tree.size:
         lines += ["", f"Showing {len(nodes):,} of {model.tree.size:,} nodes. {REST}"]
     shares = [[plain(name), f"{share:.3f}"] for name, share in model.importances().items() if share > 0]

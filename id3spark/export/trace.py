@@ -13,7 +13,7 @@ WHY = {
     Stop.DEPTH: "max_depth is reached",
     Stop.SMALL: "too few rows for two branches of min_leaf",
     Stop.NO_SPLIT: "no attribute divides the rows",
-    Stop.GAIN: "the best gain is under min_gain",
+    Stop.GAIN: "no split gains enough",
     Stop.PRUNED: "pruned: its split did not pay for itself",
 }
 
@@ -44,7 +44,7 @@ def _working(outline: Outline, node: int) -> Iterator[str]:
         outranked = any(gain > ranked[0][1] + 1e-9 for _, gain in ranked)
         yield (
             f"{indent}  split on {ranked[0][0]}"
-            + outranked * ", which is best once each is charged for its values"
+            + outranked * ", which is best once the branches of each are allowed for"
         )
     else:
         yield f"{indent}  leaf: {outline.classes[outline.decisions[node]]} ({WHY[Stop(tree.stop[node])]})"

@@ -41,12 +41,37 @@ def positive_class(label: Attribute, totals: np.ndarray, options: Options) -> in
     return int(totals[1] <= totals[0])
 
 
-def class_weights(label: Attribute, totals: np.ndarray, options: Options) -> np.ndarray:
-    """(classes,) scaled so that the table's total weight stays as it is."""
+def class_weights(
+    label: Attribute, totals: np.ndarray, options: Options
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """The weights that growth uses, scaled to keep the table's total; and the weighted costs, if any were given."""
     weights = np.ones(len(totals))
     if options.class_weight == "balanced":
         weights = 1 / np.where(totals > 0, totals, totals.sum())
     elif isinstance(options.class_weight, Mapping):
         for value, weight in options.class_weight.items():
             weights[class_index(label, value, "class_weight")] = weight
-    return weights * (totals.sum() / (totals * weights).sum())
+    costs = None
+    if options.costs and len(totals) > 1:
+        costs = _costs(label, options.costs) * (weights / weights.max())[:, None]
+        weights = np.maximum(costs.sum(axis=1), 1e-6 * costs.max())
+    return weights * (totals.sum() / (totals * weights).sum()), costs
+
+
+def _costs(label: Attribute, given: Any) -> np.ndarray:
+    """[actual, predicted]"""
+    classes = len(label.values)
+    costs = 1 - np.eye(classes)
+    if isinstance(given, Mapping):
+        for actual, row in given.items():
+            for predicted, cost in row.items():
+                costs[class_index(label, actual, "costs"), class_index(label, predicted, "costs")] = cost
+    elif [len(row) for row in given] == [classes] * classes:
+        costs = np.array(given, np.float64)
+    else:
+        raise OptionError(
+            f"costs must have a row and a column for each class of {label.name!r}: {some(label.texts, 8)}"
+        )
+    if costs.diagonal().any() or not costs.any():
+        raise OptionError("in costs, a right prediction must cost 0, and some mistake more")
+    return costs

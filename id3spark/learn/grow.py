@@ -9,28 +9,31 @@ graft the subtrees on, and prune       <-
 """
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from id3spark.data.attributes import code_type
-from id3spark.data.blocks import Blocks
+from id3spark.data.blocks import CORES, Blocks, MemoryBlocks
 from id3spark.data.coding import CHANGED
+from id3spark.data.tallies import Tallies
 from id3spark.errors import DataError
 from id3spark.learn.counts import Level, LevelCounts
+from id3spark.learn.lookahead import choose
 from id3spark.learn.prune import prune
+from id3spark.learn.raising import RAISING_ROWS
 from id3spark.learn.search import search_table
 from id3spark.learn.settings import Settings, check_size, still_open
 from id3spark.learn.subtrees import hand_over
-from id3spark.model.tree import Tree, graft, leaves
+from id3spark.model.tree import Tree, as_leaves, graft, leaves
 from id3spark.progress import plural
 
 TABLE_BYTES = 64 * 2**20
 """The most that one pass counts into, unless a single node needs more."""
 TASK_BYTES = 128 * 2**20
 """About the most coded rows that one task is handed."""
+DRIVER_CELLS = 20_000_000
 SMALL_ROWS = 100_000
 """A node this small is never worth another pass."""
 
@@ -47,6 +50,13 @@ class Dataset:
         """A lost block is rebuilt from the source, which may have changed since."""
         if sum(int(part.item()) for part in fingerprints) % 2**64 != self.fingerprint:
             raise DataError(CHANGED)
+
+    def nearby(self, attributes: int) -> "Dataset":
+        """For growing many trees: a small table moves to the driver, where one takes less time than a Spark job."""
+        if isinstance(self.blocks, MemoryBlocks) or self.rows * attributes > DRIVER_CELLS:
+            return self
+        blocks = self.blocks.collect("fetching the coded rows")
+        return replace(self, blocks=MemoryBlocks([blocks[at::CORES] for at in range(CORES)]))
 
     def count(self, level: Level, job: str) -> np.ndarray:
         counts = self.blocks.total(partial(LevelCounts, level), job)
@@ -68,19 +78,24 @@ def grow(data: Dataset, root_table: np.ndarray, settings: Settings, hand_over_ro
     per_pass = max(1, TABLE_BYTES // root_table.nbytes)
     nodes, small = still_open(tree, 0, settings), [np.empty(0, np.int64)]
     while len(nodes):
-        depth, start, grafts = tree.depth[nodes[0]], tree.size, []
-        for batch in np.array_split(nodes, math.ceil(len(nodes) / per_pass)):
-            job = f"counting level {depth}: {plural(len(batch), 'node')}"
-            table = data.count(Level(tree, batch, settings), job) if depth else root_table.copy()
-            opened = leaves(tree.counts[batch], depth, settings.ranks)
-            grafts.append((batch, search_table(opened, table, settings, _code_type(settings))))
+        weights, depth = tree.counts[nodes].sum(axis=1), tree.depth[nodes[0]]
+        fits = (weights * rows_per_weight <= hand_over_rows) & (depth > 0)
+        fits &= (
+            fits.all() or len(nodes) > per_pass
+        )  # while a pass is due anyway, it may as well count every node
+        fits |= settings.raising & (weights <= RAISING_ROWS)
+        small.append(nodes[fits])
+        nodes, start, grafts = nodes[~fits], tree.size, []
+        for first in range(0, len(nodes), per_pass):
+            level = Level(tree, nodes[first : first + per_pass], settings)
+            job = f"counting level {depth}: {plural(len(level.nodes), 'node')}"
+            search = partial(
+                search_table, as_leaves(tree, level.nodes), data.count(level, job) if depth else root_table
+            )
+            grafts.append((level.nodes, choose(search, partial(_follow, data, level, per_pass), settings)))
         tree = graft(tree, grafts)
         check_size(tree.size, settings)
         nodes = still_open(tree, start, settings)
-        fits = tree.counts[nodes].sum(axis=1) * rows_per_weight <= hand_over_rows
-        if fits.all() or len(nodes) > per_pass:  # while a pass is due anyway, it may as well count every node
-            small.append(nodes[fits])
-            nodes = nodes[~fits]
     nodes = np.concatenate(small)
     if len(nodes):
         tree = _finish_in_tasks(
@@ -98,10 +113,39 @@ def _finish_in_tasks(data: Dataset, level: Level, rows: np.ndarray) -> Tree:
     return graft(level.tree, [(f["nodes"], Tree(*(f[name] for name in Tree._fields))) for f in forests])
 
 
-def _code_type(settings: Settings) -> np.dtype:
-    return code_type(int(np.diff(settings.offsets).max()))
+def _follow(
+    data: Dataset, level: Level, per_pass: int, tries: Iterable[Tree]
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For lookahead: count the children of every try, as many in one pass as fit."""
+    settings, parts, found = level.settings, [], []
+    for stumps in tries:
+        children = still_open(stumps, len(level.nodes), settings)
+        tree, places = (
+            graft(level.tree, [(level.nodes, stumps)]),
+            children + level.tree.size - len(level.nodes),
+        )
+        found.append((children, np.zeros(len(children))))
+        parts += [
+            (Level(tree, places[at : at + per_pass], settings), found[-1][1][at : at + per_pass])
+            for at in range(0, len(places), per_pass)
+        ]
+    while parts:
+        count = max(
+            int(np.searchsorted(np.cumsum([len(each.nodes) for each, _ in parts]), per_pass, "right")), 1
+        )
+        batch, parts = parts[:count], parts[count:]
+        new = partial(
+            Tallies, {str(at): (None, partial(LevelCounts, each)) for at, (each, _) in enumerate(batch)}
+        )
+        counted = data.blocks.total(new, f"looking ahead from level {level.tree.depth[level.nodes[0]]}")
+        data.check([counted["0"].fingerprint])
+        for at, (each, removed) in enumerate(batch):
+            removed[:] = search_table(
+                as_leaves(each.tree, each.nodes), counted[str(at)].table, None, settings
+            ).removed
+    return iter(found)
 
 
 def _task_rows(settings: Settings) -> int:
-    row_bytes = len(settings.numeric) * _code_type(settings).itemsize + 16
+    row_bytes = len(settings.numeric) * settings.code_type.itemsize + 16
     return TASK_BYTES // row_bytes // (4 if settings.fractional else 1)

@@ -3,7 +3,7 @@
 from functools import partial
 
 from id3spark.data.layout import Layout
-from id3spark.data.partition import Lots, between
+from id3spark.data.partition import HELD, TRAINING, Lots, divide, on_side
 from id3spark.data.profile import Profile
 from id3spark.data.sources import Source
 from id3spark.data.tallies import Content, Part, Tallies
@@ -21,19 +21,19 @@ def train_with_holdout(
     check_share(share)
     fields = layout.fields
     drawn = Lots(fields, range(len(fields)), False, len(fields)).draw(source.staged(fields))
-    train, hold = partial(between, share, 1), partial(between, 0, share)
+    train, hold = partial(on_side, TRAINING), partial(on_side, HELD)
     parts: dict[str, Part] = {
         "profile": (train, partial(Profile, layout, options.max_bins)),
         "held": (hold, partial(Content, fields[:1])),
     }
-    kept, found = drawn.keep(partial(Tallies, parts), "reading the table")
+    kept, found = drawn.pipe(partial(divide, share)).keep(partial(Tallies, parts), "reading the table")
     try:
         if bool(found["profile"].rows) != bool(found["held"].rows) and not found["profile"].unlabelled:
             raise DataError(
                 f"{found['profile'].rows + found['held'].rows:,} rows are too few to hold out {share:g} of them"
             )
-        with prepare_profiled(kept.map(train), found["profile"], options) as prepared:
+        with prepare_profiled(kept.only(TRAINING), found["profile"], options) as prepared:
             model = prepared.fit(options, trace)
-        return model, summarise(tally_staged([model], kept.map(hold), fields, options.weight)[0])
+        return model, summarise(tally_staged([model], kept.only(HELD), fields, options.weight)[0])
     finally:
         kept.release()

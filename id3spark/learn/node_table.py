@@ -23,14 +23,19 @@ class NodeTable(NamedTuple):
     """(entries,) the weight of each."""
     groups: np.ndarray
     """(entries,) the branch of each, under its attribute's best split."""
-    pooled: np.ndarray
+    order: np.ndarray
+    """(entries,) the entries in the order in which cuts are tried: by code, unless a search sorts them."""
     classes: np.ndarray
     class_weights: np.ndarray
     sums: np.ndarray
-    """(4, classes) working room."""
+    """Rows of class counts. This and the rest are working room."""
+    keys: np.ndarray
+    owners: np.ndarray
+    group_figures: np.ndarray
 
 
-ALL, KNOWN, LEFT, RIGHT = range(4)
+ALL, KNOWN, LEFT, RIGHT, GROUPS = range(5)
+MOST_GROUPS = 16
 
 
 def node_table(settings: Settings, entries: int) -> NodeTable:
@@ -41,10 +46,13 @@ def node_table(settings: Settings, entries: int) -> NodeTable:
         counts=np.empty(entries * classes),
         sizes=np.empty(entries),
         groups=np.empty(entries, np.int32),
-        pooled=np.empty(entries, np.bool_),
+        order=np.empty(entries, np.uint32),
         classes=np.empty(classes, np.int64),
         class_weights=np.empty(classes),
-        sums=np.empty((4, classes)),
+        sums=np.empty((GROUPS + MOST_GROUPS, classes)),
+        keys=np.empty(entries + 2),
+        owners=np.empty((2, MOST_GROUPS), np.int64),
+        group_figures=np.empty((2, MOST_GROUPS)),
     )
 
 
@@ -83,6 +91,7 @@ def squeeze(
                 table.counts[entries * classes + k] = dense[at, table.classes[k]]
                 dense[at, table.classes[k]] = 0
             table.codes[entries], table.sizes[entries] = at - settings.offsets[attribute], size
+            table.order[entries] = entries
             entries += 1
     table.starts[attribute + 1 :] = entries
     return classes

@@ -9,11 +9,13 @@ Two tests run from the leaves up, and a split stays if it passes either:
 A node's fate depends only on what is below it, so a task can prune its own subtrees.
 """
 
+import math
 from statistics import NormalDist
 
 import numpy as np
 
-from id3spark.learn.settings import Settings
+from id3spark.jit import inner, kernel
+from id3spark.learn.settings import BINARY, SUBSETS, Settings
 from id3spark.model.tree import Stop, Tree, cut_back, entropy, tidy
 
 CUT_ERRORS = 0.05
@@ -25,16 +27,20 @@ MARGIN = 0.1
 def prune(tree: Tree, settings: Settings, roots: int = 1) -> Tree:
     """The pruned tree, tidy."""
     tree = tidy(tree, roots)
-    if not settings.prune_errors:
+    if not (settings.prune_errors or settings.strict):
         return tree
     levels = tree.levels(roots)
     weighted = tree.counts * settings.class_weights
     sizes = weighted.sum(axis=1)
-    errors = pessimistic_errors(sizes, sizes - weighted.max(axis=1), settings.confidence)
-    worth = _pays(
-        tree, levels, errors, CUT_ERRORS * settings.prune_chance * _cut_bits(tree, settings), MARGIN
-    )
-    if settings.prune_chance:
+    errors = sizes - weighted.max(axis=1)
+    if settings.prune_errors:
+        charges = pessimistic_errors(sizes, errors, settings.confidence)
+        worth = _pays(
+            tree, levels, charges, CUT_ERRORS * settings.prune_chance * _cut_bits(tree, settings), MARGIN
+        )
+    else:  # even unpruned, C4.5 keeps no subtree that makes as many errors as a leaf
+        worth = _pays(tree, levels, errors, np.zeros(tree.size), 1e-3)
+    if settings.prune_errors and settings.prune_chance:
         worth |= _pays(
             tree,
             levels,
@@ -46,15 +52,32 @@ def prune(tree: Tree, settings: Settings, roots: int = 1) -> Tree:
 
 
 def pessimistic_errors(sizes: np.ndarray, errors: np.ndarray, confidence: float) -> np.ndarray:
-    """The upper confidence limit on the errors of leaves with these weights and training errors."""
-    z = NormalDist().inv_cdf(1 - confidence)
-    at_least_one = np.maximum(errors, 1)
-    rate = np.minimum((at_least_one + 0.5) / sizes, 1)
-    spread = z * np.sqrt(rate * (1 - rate) / sizes + z * z / (4 * sizes * sizes))
-    wilson = sizes * (rate + z * z / (2 * sizes) + spread) / (1 + z * z / sizes)
-    extra = np.where(rate < 1, wilson - at_least_one, np.maximum(sizes - at_least_one, 0))
-    with_none = sizes * (1 - confidence ** (1 / sizes))
-    return errors + np.where(errors < 1, with_none + errors * (extra - with_none), extra)
+    charges = np.empty(len(sizes))
+    _pessimistic_each(sizes, errors, confidence, NormalDist().inv_cdf(1 - confidence), charges)
+    return charges
+
+
+@inner
+def pessimistic(size: float, errors: float, confidence: float, z: float) -> float:
+    """The upper confidence limit on a leaf's errors. `z` is the normal quantile of 1 - confidence."""
+    at_least_one = max(errors, 1.0)
+    extra = max(size - at_least_one, 0.0)
+    if at_least_one + 0.5 < size:
+        rate = (at_least_one + 0.5) / size
+        spread = z * math.sqrt(rate * (1 - rate) / size + z * z / (4 * size * size))
+        extra = size * (rate + z * z / (2 * size) + spread) / (1 + z * z / size) - at_least_one
+    if errors < 1:
+        with_none = size * (1 - confidence ** (1 / size))
+        extra = with_none + errors * (extra - with_none)
+    return errors + extra
+
+
+@kernel
+def _pessimistic_each(
+    sizes: np.ndarray, errors: np.ndarray, confidence: float, z: float, charges: np.ndarray
+) -> None:
+    for at in range(len(sizes)):
+        charges[at] = pessimistic(sizes[at], errors[at], confidence, z)
 
 
 def _pays(
@@ -78,4 +101,5 @@ def _leaf_bits(tree: Tree) -> np.ndarray:
 
 def _cut_bits(tree: Tree, settings: Settings) -> np.ndarray:
     cuts = np.minimum(np.diff(settings.offsets)[tree.attribute] - 2, tree.counts.sum(axis=1))
-    return np.log2(np.where(tree.cut >= 0, np.maximum(cuts, 1), 1))
+    grouping = np.maximum(tree.route_size - 2, 0) * (settings.branching in (SUBSETS, BINARY))
+    return np.log2(np.where(tree.cut >= 0, np.maximum(cuts, 1), 1)) + grouping

@@ -7,23 +7,21 @@ import numpy as np
 from id3spark.data.hashing import frozen
 from id3spark.data.parcels import Parcel
 from id3spark.jit import inner, kernel
+from id3spark.learn.choice import UNFIT, Candidates, rank, try_attributes
 from id3spark.learn.counts import count_row
-from id3spark.learn.node_table import ALL, KNOWN, NodeTable, node_table, squeeze
-from id3spark.learn.settings import Settings
-from id3spark.learn.splits import FREE_BRANCHES, TIE, multiway, pool, shown_cut, threshold
+from id3spark.learn.node_table import NodeTable, node_table, squeeze
+from id3spark.learn.settings import MULTIWAY, VALUE, Settings
+from id3spark.learn.splits import FREE_BRANCHES, pool, shown_cut
 from id3spark.model.tree import Stop, Tree, graft, leaves
 
 _NO_SPLIT, _GAIN = int(Stop.NO_SPLIT), int(Stop.GAIN)
 _ALL_BITS = np.uint64(2**64 - 1)
 
 
-class Candidates(NamedTuple):
-    """Each attribute's best split at the node in hand."""
-
-    gain: np.ndarray
-    merit: np.ndarray
-    """What splits are ranked by; -inf where there is none."""
-    branches: np.ndarray
+class Searched(NamedTuple):
+    stumps: Tree
+    removed: np.ndarray
+    """(nodes,) the impurity mass that each node's split removes, less its charge."""
 
 
 class Children(NamedTuple):
@@ -43,19 +41,36 @@ class Rows(NamedTuple):
     bounds: np.ndarray
 
 
-def search_table(nodes: Tree, table: np.ndarray, settings: Settings, kind: np.dtype) -> Tree:
-    """Split lone leaves by their (nodes, bins, classes) counts, which are used up."""
-    none = Rows(np.empty((0, 0), kind), np.empty(0, np.uint16), np.empty(0), np.empty(0, np.int64))
-    return _stumps(nodes, table, none, np.full(nodes.size, settings.bins), settings)
+def search_table(nodes: Tree, table: np.ndarray, forced: np.ndarray | None, settings: Settings) -> Searched:
+    """Split leaves by their (nodes, bins, classes) counts.
+
+    `forced` has an attribute for each node, or -1. Adding the number of attributes asks for a cut near the median.
+    """
+    none = Rows(
+        np.empty((0, 0), settings.code_type), np.empty(0, np.uint16), np.empty(0), np.empty(0, np.int64)
+    )
+    return _stumps(nodes, table.copy(), none, np.full(nodes.size, settings.bins), forced, settings)
 
 
-def search_rows(nodes: Tree, block: Parcel, bounds: np.ndarray, settings: Settings) -> Tree:
-    """Split lone leaves by their rows."""
+def search_rows(
+    nodes: Tree, block: Parcel, bounds: np.ndarray, forced: np.ndarray | None, settings: Settings
+) -> Searched:
+    """Split leaves by their rows."""
     rows = Rows(block["codes"], block["label"], block.get("weight", np.empty(0)), bounds)
-    return _stumps(nodes, np.zeros((1, settings.bins, settings.classes)), rows, np.diff(bounds), settings)
+    return _stumps(
+        nodes, np.zeros((1, settings.bins, settings.classes)), rows, np.diff(bounds), forced, settings
+    )
 
 
-def _stumps(nodes: Tree, tables: np.ndarray, rows: Rows, sizes: np.ndarray, settings: Settings) -> Tree:
+def _stumps(
+    nodes: Tree,
+    tables: np.ndarray,
+    rows: Rows,
+    sizes: np.ndarray,
+    forced: np.ndarray | None,
+    settings: Settings,
+) -> Searched:
+    nodes, removed = leaves(nodes.counts, nodes.depth, settings.ranks), np.zeros(nodes.size)
     attributes = len(settings.numeric)
     widest = np.diff(settings.offsets)[~settings.numeric].max(initial=3)
     room = int(np.minimum(sizes, widest).sum())
@@ -69,18 +84,22 @@ def _stumps(nodes: Tree, tables: np.ndarray, rows: Rows, sizes: np.ndarray, sett
         nodes,
         tables,
         Rows(*map(frozen, rows)),
-        Settings(*(frozen(part) if isinstance(part, np.ndarray) else part for part in settings)),  # type: ignore[arg-type]
-        node_table(settings, int(sizes.max()) * attributes + 1),
+        settings.frozen(),
+        np.full(nodes.size, -1, np.int32) if forced is None else forced.astype(np.int32),
+        node_table(settings, int(sizes.max(initial=0)) * attributes + 1),
         np.zeros(-(-settings.bins // 64), np.uint64),
-        Candidates(np.empty(attributes), np.empty(attributes), np.empty(attributes, np.int64)),
+        Candidates(*np.empty((3, attributes)), np.empty(attributes, np.int64)),
         children,
+        removed,
     )
     born, routes = children.used
     below = leaves(children.counts[:born], np.repeat(nodes.depth + 1, nodes.arity), settings.ranks)
     stumps = graft(nodes, [(np.empty(0, np.int64), below)])
-    return stumps._replace(
-        route_code=children.route_code[:routes].copy(), route_branch=children.route_branch[:routes].copy()
-    )
+    routed = {
+        "route_code": children.route_code[:routes].copy(),
+        "route_branch": children.route_branch[:routes].copy(),
+    }
+    return Searched(stumps._replace(**routed), removed)
 
 
 @kernel
@@ -89,12 +108,15 @@ def _search(
     tables: np.ndarray,
     rows: Rows,
     settings: Settings,
+    forced: np.ndarray,
     table: NodeTable,
     touched: np.ndarray,
     found: Candidates,
     children: Children,
+    removed: np.ndarray,
 ) -> None:
     """One kernel serves tables and rows, so that the search is compiled once."""
+    least = (UNFIT / 2 if settings.ratio else settings.tie) if settings.strict else -np.inf
     for node in range(len(nodes.attribute)):
         dense = tables[0 if len(rows.bounds) else node]
         start, end = (rows.bounds[node], rows.bounds[node + 1]) if len(rows.bounds) else (0, 0)
@@ -108,61 +130,26 @@ def _search(
         if not few:
             touched[:] = _ALL_BITS
         classes = squeeze(dense, touched, nodes.counts[node], settings, table)
-        _try_attributes(table, classes, settings, found)
-        _rank(found, nodes.candidates[node], nodes.gains[node])
+        if classes < 2 or table.starts[1] == 0:  # its rows were fractions too small to keep
+            nodes.stop[node] = _NO_SPLIT
+            continue
+        weight = try_attributes(table, classes, forced[node] - len(found.gain), settings, found)
+        if forced[node] >= 0 and found.branches[forced[node] % len(found.gain)]:
+            found.merit[forced[node] % len(found.gain)] = np.inf
+        merit = rank(found, settings.tie, nodes.candidates[node], nodes.gains[node])
         winner = nodes.candidates[node, 0]
         if winner < 0:
             nodes.stop[node] = _NO_SPLIT
-        elif settings.min_gain > 0 and found.gain[winner] < settings.min_gain:
+        elif merit <= least or (found.gain[winner] < settings.min_gain and forced[node] < 0):
             nodes.stop[node] = _GAIN
         else:
-            branches = found.branches[winner]
-            if settings.guarded and branches > FREE_BRANCHES:
+            removed[node], branches = found.charged[winner] * weight, found.branches[winner]
+            if settings.guarded and settings.branching == MULTIWAY and branches > FREE_BRANCHES:
                 low, high = table.starts[winner], table.starts[winner + 1]
                 low += settings.fractional and table.codes[low] == 0
                 branches = pool(table, low, high, classes) or branches
             _set_test(nodes, node, winner, branches, table, settings, children)
             _add_children(nodes, node, table, classes, settings, children)
-
-
-@inner
-def _try_attributes(table: NodeTable, classes: int, settings: Settings, found: Candidates) -> None:
-    total = 0.0
-    for k in range(classes):
-        table.sums[ALL, k] = 0.0
-        for at in range(table.starts[1]):
-            table.sums[ALL, k] += table.counts[at * classes + k]
-        total += table.sums[ALL, k] * table.class_weights[k]
-    for attribute in range(len(found.gain)):
-        low, high = table.starts[attribute], table.starts[attribute + 1]
-        found.merit[attribute], found.branches[attribute] = -np.inf, 0
-        if high - low < 2:
-            continue
-        for k in range(classes):
-            table.sums[KNOWN, k] = table.sums[ALL, k] - table.counts[low * classes + k] * (
-                table.codes[low] == 0
-            )
-        if settings.numeric[attribute]:
-            removed, bits, branches = threshold(table, low, high, classes, settings)
-        else:
-            removed, bits, branches = multiway(table, low, high, classes, settings)
-            bits *= settings.offsets[attribute + 1] - settings.offsets[attribute] - 1 > FREE_BRANCHES
-        if branches:
-            found.gain[attribute], found.branches[attribute] = max(removed, 0.0) / total, branches
-            found.merit[attribute] = (removed - bits * settings.guarded) / total
-
-
-@inner
-def _rank(found: Candidates, ranked: np.ndarray, gains: np.ndarray) -> None:
-    for rank in range(len(ranked)):
-        best, merit = -1, -np.inf
-        for attribute in range(len(found.merit)):
-            if found.merit[attribute] > merit + TIE:
-                best, merit = attribute, found.merit[attribute]
-        if best < 0:
-            break
-        ranked[rank], gains[rank] = best, np.rint(found.gain[best] * 1e9) / 1e9
-        found.merit[best] = -np.inf
 
 
 @inner
@@ -182,11 +169,14 @@ def _set_test(
     if known > low and not settings.fractional:
         nodes.missing[node] = table.groups[low]
     if not settings.numeric[attribute]:
-        nodes.route_start[node], nodes.route_size[node] = children.used[1], high - known
+        nodes.route_start[node] = children.used[1]
+        nodes.other[node] = 1 if settings.branching == VALUE else -1
         for at in range(known, high):
-            children.route_code[children.used[1]] = table.codes[at]
-            children.route_branch[children.used[1]] = table.groups[at]
-            children.used[1] += 1
+            if table.groups[at] != nodes.other[node]:
+                children.route_code[children.used[1]] = table.codes[at]
+                children.route_branch[children.used[1]] = table.groups[at]
+                children.used[1] += 1
+        nodes.route_size[node] = children.used[1] - nodes.route_start[node]
     elif table.groups[high - 1] == 0:  # known against missing
         nodes.other[node] = 0
     else:

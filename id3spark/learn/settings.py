@@ -10,14 +10,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from id3spark.data.attributes import code_type
 from id3spark.data.coding import Coding
+from id3spark.data.hashing import frozen
 from id3spark.errors import DataError
 from id3spark.model.tree import Stop, Tree
-from id3spark.options import Options
+from id3spark.options import SPECS, Options
 
 TOLERANCE = 1e-6
 """Weights this close count as equal."""
 MAX_COUNTS = 2**27
+MULTIWAY, SUBSETS, BINARY, VALUE = range(4)
 NO_LIMIT = 2**31 - 1
 
 
@@ -28,6 +31,18 @@ class Settings(NamedTuple):
     edges: np.ndarray
     """(bins,) each numeric bin's largest value."""
     class_weights: np.ndarray
+    usable: np.ndarray
+    averaged: np.ndarray
+    """(attributes,) whose gains count toward the average that the gain ratio's winner must reach."""
+    gini: bool
+    ratio: bool
+    strict: bool
+    """C4.5's own limits: a least weight beside each cut, and no split that gains nothing."""
+    branching: int
+    lookahead: int
+    tie: float
+    """Gains this close are equal, and the first wins."""
+    raising: bool
     fractional: bool
     guarded: bool
     prune_errors: bool
@@ -48,20 +63,39 @@ class Settings(NamedTuple):
     def classes(self) -> int:
         return len(self.class_weights)
 
+    @property
+    def code_type(self) -> np.dtype:
+        return code_type(int(np.diff(self.offsets).max()))
+
+    def frozen(self) -> "Settings":
+        return self._replace(
+            **{name: frozen(part) for name, part in self._asdict().items() if isinstance(part, np.ndarray)}
+        )
+
 
 def settings_for(coding: Coding, options: Options, ranks: int) -> Settings:
     attributes = coding.attributes
     edges = [np.zeros(a.bins) if a.categorical else np.append(0.0, a.values.to_numpy()) for a in attributes]
+    crowded = np.array([a.categorical and len(a.values) >= 0.3 * coding.weight for a in attributes])
     return Settings(
         offsets=np.cumsum([0, *(attribute.bins for attribute in attributes)]),
         numeric=np.array([not attribute.categorical for attribute in attributes]),
         edges=np.concatenate(edges),
         class_weights=np.ones(len(coding.label.values)),
+        usable=np.ones(len(attributes), np.bool_),
+        averaged=~crowded | crowded.all(),
+        gini=options.criterion == "gini",
+        ratio=options.criterion == "gain_ratio",
+        strict=options.algorithm in ("c45", "c50"),
+        branching=SPECS["branching"].choices.index(options.branching),
+        lookahead=options.lookahead,
+        tie=TOLERANCE if options.algorithm == "c45" else 1e-11,
+        raising=options.raising,
         fractional=options.missing == "fractional",
         guarded=options.guarded,
         prune_errors=options.prune != "none",
         prune_chance=options.prune == "auto",
-        confidence=_confidence(coding.weight, options),
+        confidence=options.confidence or _confidence(coding.weight, options),
         min_leaf=float(options.min_leaf if options.min_leaf > 1 else 0),
         min_gain=options.min_gain,
         max_depth=NO_LIMIT if options.max_depth is None else min(options.max_depth, NO_LIMIT),
@@ -72,7 +106,8 @@ def settings_for(coding: Coding, options: Options, ranks: int) -> Settings:
 
 def _confidence(weight: float, options: Options) -> float:
     """A large table offers more chances to fit noise, so `auto` asks more of each split there."""
-    return 0.15 * min(1.0, max(80_000 / weight, 1e-3)) if options.prune == "auto" else 0.25
+    base = 0.06 if options.algorithm == "c50" else 0.15
+    return base * min(1.0, max(80_000 / weight, 1e-3)) if options.prune == "auto" else 0.25
 
 
 def check_size(nodes: int, settings: Settings) -> None:

@@ -4,8 +4,9 @@ blocks --scatter--> pieces, by task --shuffle--> all the rows of some nodes --fi
 """
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,11 +14,13 @@ from id3spark.data.hashing import frozen
 from id3spark.data.parcels import Parcel
 from id3spark.jit import kernel
 from id3spark.learn.counts import Level
+from id3spark.learn.lookahead import choose
 from id3spark.learn.prune import prune
-from id3spark.learn.search import Rows, search_rows
+from id3spark.learn.raising import RAISING_ROWS, prune_and_raise
+from id3spark.learn.search import Rows, Searched, search_rows
 from id3spark.learn.settings import Settings, check_size, still_open
 from id3spark.model.routing import Arrivals
-from id3spark.model.tree import Tree, graft, leaves
+from id3spark.model.tree import Tree, as_leaves, graft
 
 BATCH_ROWS = 2**18
 BATCH_COUNTS = 2**22
@@ -52,7 +55,7 @@ class HandOver:
         for task in list(by_task):
             nodes = self.level.nodes[self.starts[task] : self.starts[task + 1]]
             fingerprint = np.sum([piece["fingerprint"] for piece in by_task[task]], dtype=np.uint64)
-            roots = leaves(tree.counts[nodes], tree.depth[nodes], settings.ranks)
+            roots = as_leaves(tree, nodes)
             forest = grow_subtrees(roots, *_joined(by_task.pop(task), settings), settings)
             yield forest._asdict() | {"nodes": nodes, "fingerprint": fingerprint}
 
@@ -72,51 +75,90 @@ def hand_over(level: Level, rows: np.ndarray, tasks: int) -> HandOver:
 def grow_subtrees(roots: Tree, block: Parcel, bounds: np.ndarray, settings: Settings) -> Tree:
     """Grow and prune a forest from its roots, given their rows in order of root.
 
-    Many rows are taken a batch of nodes at a time. A batch stays in the processor's cache, and is pruned before
-    the next one grows, so the unpruned tree is never held whole.
+    Large nodes are split one at a time, and small ones finished in batches. A batch stays in the processor's
+    cache, and is pruned before the next one grows, so the unpruned tree is never held whole.
     """
     most = int(np.clip(BATCH_COUNTS // settings.classes, 1000, BATCH_ROWS))
-    grafts, size, batched = [], roots.size, bounds[-1] > most
-    waiting = [(np.arange(roots.size), roots.counts, roots.depth, block, bounds)]
+    grafts, size = [], roots.size
+    waiting = [Open(np.arange(roots.size), roots, block, bounds)]
     while waiting:
-        places, counts, depth, block, bounds = waiting.pop()
-        if bounds[-1] > most and len(places) > 1:
-            for low, high in _batches(bounds, most):
-                rows = {name: array[bounds[low] : bounds[high]] for name, array in block.items()}
-                waiting.append(
-                    (
-                        places[low:high],
-                        counts[low:high],
-                        depth[low:high],
-                        rows,
-                        bounds[low : high + 1] - bounds[low],
-                    )
-                )
-            continue
-        nodes = leaves(counts, depth, settings.ranks)
-        if batched and bounds[-1] <= most:
-            forest = grow_subtrees(nodes, block, bounds, settings)
-        else:
-            forest = search_rows(nodes, block, bounds, settings)
-            if len(opened := still_open(forest, nodes.size, settings)):
-                starts = np.repeat(np.arange(nodes.size, dtype=np.int32), np.diff(bounds))
-                below = by_node(
-                    block, Level(forest, opened, settings).arrivals(block, starts), len(opened), settings
-                )
-                waiting.append(
-                    (opened + size - nodes.size, forest.counts[opened], forest.depth[opened], *below)
-                )
-        grafts.append((places, forest))
-        size += forest.size - nodes.size
-        check_size(size, settings)
+        opened = waiting.pop()
+        rows = np.diff(opened.bounds)
+        large = opened.nodes.counts.sum(axis=1) > RAISING_ROWS if settings.raising else rows > most
+        for low, high in _runs(np.where(large, most + 1, np.clip(rows, 1, most)), most):
+            part = opened.part(low, high)
+            forest, below = _step(part, size, settings) if large[low] else (_finish(part, settings), None)
+            waiting += [below] if below else []
+            grafts.append((part.places, forest))
+            size += forest.size - part.nodes.size
+            check_size(size, settings)
     return prune(graft(roots, grafts), settings, roots.size)
 
 
-def _batches(bounds: np.ndarray, most: int) -> Iterator[tuple[int, int]]:
-    """Runs of nodes with no more than `most` rows, and larger nodes alone."""
-    low = 0
-    while low < len(bounds) - 1:
-        high = max(int(np.searchsorted(bounds, bounds[low] + most, "right")) - 1, low + 1)
+class Open(NamedTuple):
+    """Open nodes, their places in the forest being built, and their rows."""
+
+    places: np.ndarray
+    nodes: Tree
+    block: Parcel
+    bounds: np.ndarray
+
+    def part(self, low: int, high: int) -> "Open":
+        rows = {name: array[self.bounds[low] : self.bounds[high]] for name, array in self.block.items()}
+        return Open(
+            self.places[low:high],
+            as_leaves(self.nodes, slice(low, high)),
+            rows,
+            self.bounds[low : high + 1] - self.bounds[low],
+        )
+
+    def below(self, stumps: Tree, settings: Settings) -> "Open":
+        """The open children, placed among the stumps' nodes."""
+        children = still_open(stumps, self.nodes.size, settings)
+        starts = np.repeat(np.arange(self.nodes.size, dtype=np.int32), np.diff(self.bounds))
+        pieces = Level(stumps, children, settings).arrivals(self.block, starts) if len(children) else []
+        return Open(
+            children, as_leaves(stumps, children), *by_node(self.block, pieces, len(children), settings)
+        )
+
+    def search(self, forced: np.ndarray | None, settings: Settings) -> Searched:
+        return search_rows(self.nodes, self.block, self.bounds, forced, settings)
+
+
+def _step(opened: Open, size: int, settings: Settings) -> tuple[Tree, Open | None]:
+    """One level: the stumps, and the children that stay open once those join a forest of this size."""
+
+    def follow(tries: Iterable[Tree]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for below in (opened.below(stumps, settings) for stumps in tries):
+            yield below.places, below.search(None, settings).removed
+
+    stumps = choose(opened.search, follow, settings)
+    below = opened.below(stumps, settings)
+    return stumps, below._replace(places=below.places + size - opened.nodes.size) if len(
+        below.places
+    ) else None
+
+
+def _finish(batch: Open, settings: Settings) -> Tree:
+    grafts, size = [], batch.nodes.size
+    opened: Open | None = batch._replace(places=np.arange(size))
+    while opened:
+        stumps, below = _step(opened, size, settings)
+        grafts.append((opened.places, stumps))
+        opened, size = below, size + stumps.size - opened.nodes.size
+        check_size(size, settings)
+    forest = graft(batch.nodes, grafts)
+    if settings.raising:
+        collapsed = prune(forest, settings._replace(prune_errors=False), batch.nodes.size)
+        return prune_and_raise(collapsed, batch.block, batch.bounds, settings)
+    return prune(forest, settings, batch.nodes.size)
+
+
+def _runs(sizes: np.ndarray, most: int) -> Iterator[tuple[int, int]]:
+    """Runs of nodes whose sizes add up to no more than `most`, and larger nodes alone."""
+    ends, low = np.cumsum(sizes), 0
+    while low < len(sizes):
+        high = max(int(np.searchsorted(ends, ends[low] - sizes[low] + most, "right")), low + 1)
         yield low, high
         low = high
 

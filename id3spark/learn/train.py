@@ -1,26 +1,34 @@
 """Training from start to finish: profile the rows, code and cache them, grow, and describe the result."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
+from id3spark import progress
 from id3spark.data.attributes import Attribute
 from id3spark.data.blocks import Blocks
 from id3spark.data.coding import Coding, choose_coding
 from id3spark.data.layout import Layout
+from id3spark.data.parcels import Parcel
 from id3spark.data.profile import Profile
 from id3spark.data.sources import Source
+from id3spark.errors import some
+from id3spark.learn.boost import boost
 from id3spark.learn.classes import check_classes, class_weights, positive_class
 from id3spark.learn.counts import LevelCounts
-from id3spark.learn.grow import Dataset, grow, root_level
+from id3spark.learn.grow import Dataset, root_level
+from id3spark.learn.rules import rule_set
+from id3spark.learn.sample import RowSample
 from id3spark.learn.settings import settings_for
+from id3spark.learn.winnow import winnow
 from id3spark.model.classifier import Classifier, Training
+from id3spark.model.conditions import ANY, Condition
 from id3spark.model.format import RANKS
-from id3spark.model.tree import Tree
+from id3spark.model.tree import as_leaves
 from id3spark.options import Options
 
 HISTOGRAM_BINS = 100
@@ -36,42 +44,77 @@ class Prepared:
     unlabelled: int
 
     def fit_each(self, candidates: list[Options]) -> list[Classifier]:
-        return [self.fit(options) for options in candidates]
+        near = (
+            replace(self, data=self.data.nearby(len(self.coding.attributes))) if len(candidates) > 1 else self
+        )
+        return [near.fit(options) for options in candidates]
 
-    def fit(self, options: Options, trace: bool = False) -> Classifier:
-        """With `trace`, each node remembers every attribute's gain."""
-        coding = self.coding
+    def fit(self, options: Options, trace: bool = False, for_coded_rows: bool = False) -> Classifier:
+        """With `trace`, each node remembers every attribute's gain. A model `for_coded_rows` keeps every bin."""
+        coding, left_out = self.coding, dict(self.coding.left_out)
         settings = settings_for(coding, options, max(RANKS, len(coding.attributes) * trace))
         totals = self.root_table[0, : settings.offsets[1]].sum(axis=0)
-        positive = positive_class(coding.label, totals, options)
-        settings = settings._replace(class_weights=class_weights(coding.label, totals, options))
-        tree = grow(self.data, self.root_table, settings, options.hand_over)
+        weights, costs = class_weights(coding.label, totals, options)
+        settings = settings._replace(class_weights=weights)
+        if options.winnow:
+            settings = settings._replace(usable=winnow(self._sample, settings))
+            dropped = [a.name for a, kept in zip(coding.attributes, settings.usable, strict=True) if not kept]
+            left_out |= dict.fromkeys(dropped, "winnowing found no use for it")
+            if dropped and not for_coded_rows:
+                progress.note(f"winnowing left out {some(dropped, 10)}")
+        trees, rules = boost(self.data, self.root_table, settings, options.trials, options.hand_over), None
+        if options.rules:
+            trees, rules = (
+                [as_leaves(trees[0], slice(1))],
+                rule_set(trees[0], self.data, self._sample, settings),
+            )
         by_attribute = np.split(self.root_table[0].sum(axis=1), settings.offsets[1:-1])
-        histograms = [_histogram(*pair) for pair in zip(coding.attributes, by_attribute, strict=True)]
-        training = Training(self.data.rows, self.unlabelled, coding.left_out, histograms)
-        tree, attributes = _used_thresholds(tree, coding.attributes)
-        return Classifier(coding.label, attributes, tree, options, settings.class_weights, positive, training)
+        histograms = [
+            _histogram(*pair)
+            for pair in zip(coding.attributes, by_attribute, strict=True)
+            if not for_coded_rows
+        ]
+        training = Training(self.data.rows, self.unlabelled, left_out, histograms)
+        positive = positive_class(coding.label, totals, options)
+        model = Classifier(
+            coding.label, coding.attributes, trees, rules, options, weights, costs, positive, training
+        )
+        return model if for_coded_rows else _with_used_thresholds(model)
+
+    @cached_property
+    def _sample(self) -> Parcel:
+        sample = self.data.blocks.total(RowSample, "sampling the rows")
+        self.data.check([sample.fingerprint])
+        return sample.rows
+
+
+def prepare_source(source: Source, layout: Layout, options: Options) -> AbstractContextManager[Prepared]:
+    return prepare_staged(source.staged(layout.fields), layout, options, source.cheap(layout.columns))
 
 
 @contextmanager
-def prepare_source(source: Source, layout: Layout, options: Options) -> Iterator[Prepared]:
-    """A cheap source is read twice, to profile and to code it. Any other is cached in between."""
-    staged, new_profile = source.staged(layout.fields), partial(Profile, layout, options.max_bins)
+def prepare_staged(
+    staged: Blocks, layout: Layout, options: Options, cheap: bool, with_lots: bool = False
+) -> Iterator[Prepared]:
+    """`cheap` blocks are read twice, to profile and to code them. Others are cached in between."""
+    new_profile = partial(Profile, layout, options.max_bins)
     with ExitStack() as coded:
-        if source.cheap(layout.columns):
+        if cheap:
             profile = staged.total(new_profile, "reading the table")
         else:
             staged, profile = staged.keep(new_profile, "reading the table")
         try:
-            prepared = coded.enter_context(prepare_profiled(staged, profile, options))
+            prepared = coded.enter_context(prepare_profiled(staged, profile, options, with_lots))
         finally:
             staged.release()
         yield prepared
 
 
 @contextmanager
-def prepare_profiled(staged: Blocks, profile: Profile, options: Options) -> Iterator[Prepared]:
-    coding = choose_coding(profile, options)
+def prepare_profiled(
+    staged: Blocks, profile: Profile, options: Options, with_lots: bool = False
+) -> Iterator[Prepared]:
+    coding = replace(choose_coding(profile, options), with_lots=with_lots)
     check_classes(coding.label, options)
     coded = staged.fewer(profile.rows * len(coding.attributes)).map(coding.encode)
     root = root_level(settings_for(coding, options, RANKS))
@@ -100,14 +143,36 @@ def _histogram(attribute: Attribute, counts: np.ndarray) -> dict[str, Any]:
     } | edges
 
 
-def _used_thresholds(tree: Tree, attributes: list[Attribute]) -> tuple[Tree, list[Attribute]]:
+def _with_used_thresholds(model: Classifier) -> Classifier:
     """Keep only the candidate values that became thresholds, and renumber the cuts to match."""
-    cuts, kept = tree.cut.copy(), list(attributes)
-    thresholds = np.flatnonzero(cuts >= 0)
-    for at, attribute in enumerate(attributes):
+    tested = np.concatenate([tree.attribute for tree in model.trees])
+    cuts, attributes = np.concatenate([tree.cut for tree in model.trees]), list(model.attributes)
+    thresholds, rules = np.flatnonzero(cuts >= 0), model.rules.rules if model.rules else []
+    numbers: dict[int, dict[int, int]] = {}
+    for at, attribute in enumerate(model.attributes):
         if not attribute.categorical:
-            nodes = thresholds[tree.attribute[thresholds] == at]
-            used, places = np.unique(cuts[nodes], return_inverse=True)
-            cuts[nodes] = places + 1
-            kept[at] = replace(attribute, values=attribute.values.take(used - 1))
-    return tree._replace(cut=cuts), kept
+            nodes = thresholds[tested[thresholds] == at]
+            limits = [
+                end
+                for rule in rules
+                for c in rule
+                if c.attribute == at
+                for end in (c.low, c.high)
+                if 0 < end < ANY
+            ]
+            used = np.union1d(cuts[nodes], limits).astype(np.int64)
+            cuts[nodes] = np.searchsorted(used, cuts[nodes]) + 1
+            attributes[at] = replace(attribute, values=attribute.values.take(used - 1))
+            numbers[at] = {cut: place for place, cut in enumerate(used.tolist(), 1)}
+
+    def renumbered(condition: Condition) -> Condition:
+        places = numbers.get(condition.attribute, {})
+        return replace(condition, low=places.get(condition.low, 0), high=places.get(condition.high, ANY))
+
+    by_tree = np.split(cuts, np.cumsum([tree.size for tree in model.trees])[:-1])
+    return replace(
+        model,
+        attributes=attributes,
+        trees=[tree._replace(cut=cut) for tree, cut in zip(model.trees, by_tree, strict=True)],
+        rules=model.rules and replace(model.rules, rules=[tuple(map(renumbered, rule)) for rule in rules]),
+    )

@@ -26,7 +26,7 @@ _RENAMED = {
 PARAMS = {_RENAMED.get(name) or name[0] + name.title().replace("_", "")[1:]: name for name in SPECS}
 """Each Param's option."""
 _MLLIB = {"minInstancesPerNode": "min_leaf", "minInfoGain": "min_gain"}
-_IMPURITIES = {"entropy": "gain"}
+_IMPURITIES = {"entropy": "gain", "gini": "gini"}
 
 
 class TreeParams(HasFeaturesCol, HasLabelCol, HasPredictionCol, HasProbabilityCol, HasRawPredictionCol):

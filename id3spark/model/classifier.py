@@ -1,4 +1,4 @@
-"""A trained model: its tree, what the codes mean, and how counts become a decision."""
+"""A trained model: its trees or rules, what the codes mean, and how counts become a decision."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -14,6 +14,7 @@ from id3spark.data.parcels import Parcel
 from id3spark.data.staging import Field, rows_in
 from id3spark.errors import OptionError
 from id3spark.model.routing import Router
+from id3spark.model.rules import Matcher, RuleSet
 from id3spark.model.tree import Tree
 from id3spark.options import Options
 
@@ -48,11 +49,23 @@ class Training:
 class Classifier:
     label: Attribute
     attributes: list[Attribute]
-    tree: Tree
+    trees: list[Tree]
+    """Several if boosted. A rule set keeps only a lone leaf, for the class counts."""
+    rules: RuleSet | None
     options: Options
     class_weights: np.ndarray
+    costs: np.ndarray | None
+    """[actual, predicted], with the class weights that the user gave multiplied in."""
     positive: int | None
     training: Training
+
+    @property
+    def tree(self) -> Tree:
+        return self.trees[0]
+
+    @property
+    def fractional(self) -> bool:
+        return self.options.missing == "fractional" and not self.rules
 
     @cached_property
     def classes(self) -> pa.Array:
@@ -62,20 +75,50 @@ class Classifier:
     @cached_property
     def tested(self) -> list[int]:
         """The attributes that scoring needs. Coded rows hold just these."""
-        return np.unique(self.tree.attribute[self.tree.attribute >= 0]).tolist()
+        in_rules = (
+            {condition.attribute for rule in self.rules.rules for condition in rule} if self.rules else set()
+        )
+        return sorted(in_rules.union(*(np.unique(tree.attribute).tolist() for tree in self.trees)) - {-1})
 
     @property
     def n_leaves(self) -> int:
-        return int((self.tree.arity == 0).sum())
+        """Of all the trees; or the rules, with the default."""
+        return (
+            len(self.rules.rules) if self.rules else sum(int((tree.arity == 0).sum()) for tree in self.trees)
+        )
 
     @property
     def depth(self) -> int:
-        return int(self.tree.depth.max())
+        return (
+            max(map(len, self.rules.rules))
+            if self.rules
+            else max(int(tree.depth.max()) for tree in self.trees)
+        )
 
     @cached_property
+    def rates(self) -> list[np.ndarray]:
+        """For each tree, (nodes, classes); or for the rule set, (rules, classes)."""
+        if self.rules:
+            counts, overall = self.rules.counts, class_rates(self.tree, 0)
+            return [(counts + SMOOTHING * overall) / (counts.sum(axis=1, keepdims=True) + SMOOTHING)]
+        return [class_rates(tree, SMOOTHING * self.options.guarded) for tree in self.trees]
+
+    @property
     def probabilities(self) -> np.ndarray:
-        """(nodes, classes)"""
-        return class_rates(self.tree, SMOOTHING * self.options.guarded)
+        return self.rates[0]
+
+    @property
+    def loss(self) -> np.ndarray:
+        """[actual, predicted]: what a prediction is charged."""
+        return (
+            (1 - np.eye(len(self.class_weights))) * self.class_weights[:, None]
+            if self.costs is None
+            else self.costs
+        )
+
+    def alone(self, trial: int) -> "Classifier":
+        """One of a boosted model's trees."""
+        return replace(self, trees=[self.trees[trial]])
 
     @cached_property
     def thresholds(self) -> np.ndarray:
@@ -91,16 +134,18 @@ class Classifier:
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
         """(outcomes, classes) -> the class predicted for each."""
         if self.options.threshold is not None and self.positive is not None:
-            flagged = probabilities[:, self.positive] >= self.options.threshold
+            flagged = probabilities[:, self.positive].round(12) >= self.options.threshold
             return np.where(flagged, self.positive, 1 - self.positive)
-        return (probabilities * self.class_weights).argmax(axis=1)
+        if self.costs is not None:
+            return (probabilities @ self.costs).round(12).argmin(axis=1)
+        return (probabilities * self.class_weights).round(12).argmax(axis=1)
 
     def at_threshold(self, threshold: float | None) -> "Classifier":
         if threshold is None:
             return self
         if self.positive is None:
             raise OptionError(f"threshold needs two classes, and this model has {len(self.classes):,}")
-        return replace(self, options=replace(self.options, threshold=threshold))
+        return replace(self, options=replace(self.options, threshold=threshold, costs=None))
 
     def fields(self, header: Header) -> list[Field]:
         """The columns of a table that stand for the tested attributes."""
@@ -117,18 +162,42 @@ class Classifier:
         return code_type(max((self.attributes[at].bins + 1 for at in self.tested), default=1))
 
     def score(self, codes: np.ndarray) -> Scores:
-        return Scores(self._router.ends(codes), self.probabilities)
+        if self.rules or (len(self.trees) == 1 and not self.fractional):
+            return Scores(self.ends(codes), self.probabilities)
+        blended = sum(
+            router.blend(codes, rates) for router, rates in zip(self._blenders, self.rates, strict=True)
+        )
+        return Scores(np.arange(len(codes)), blended / len(self.trees))  # type: ignore[arg-type]
+
+    def ends(self, codes: np.ndarray) -> np.ndarray:
+        """The rule that each row meets, or the first tree's node beyond which it has no one branch."""
+        return self._finder.ends(codes)
 
     @cached_property
-    def _router(self) -> Router:
-        places = np.searchsorted(self.tested, self.tree.attribute).astype(np.int32)
-        return Router(self.tree._replace(attribute=np.where(self.tree.attribute >= 0, places, np.int32(-1))))
+    def _finder(self) -> Router | Matcher:
+        if self.rules:
+            return Matcher(self.rules.rules, {at: place for place, at in enumerate(self.tested)})
+        return Router(self._for_coded_rows(self.tree))
+
+    @cached_property
+    def _blenders(self) -> list[Router]:
+        return [Router(self._for_coded_rows(tree), self.fractional) for tree in self.trees]
+
+    def _for_coded_rows(self, tree: Tree) -> Tree:
+        places = np.searchsorted(self.tested, tree.attribute).astype(np.int32)
+        return tree._replace(attribute=np.where(tree.attribute >= 0, places, np.int32(-1)))
 
     def importances(self) -> dict[str, float]:
-        """Each attribute's share of the gain, counted over the rows that met its tests. Largest first."""
-        tests = self.tree.attribute >= 0
-        gained = (self.tree.gains[:, 0] * (self.tree.counts @ self.class_weights))[tests]
-        sums = np.bincount(self.tree.attribute[tests], np.maximum(gained, 0), len(self.attributes))
+        """Each attribute's share of the gain, counted over the rows that met its tests. Largest first.
+
+        In a rule set, each rule's support is shared among its conditions.
+        """
+        sums = np.zeros(len(self.attributes))
+        for tree in self.trees:
+            gained = np.maximum(tree.gains[:, 0], 0) * (tree.counts @ self.class_weights)
+            sums += np.bincount(tree.attribute + 1, gained, len(sums) + 1)[1:]
+        for rule, counts in zip(self.rules.rules, self.rules.counts, strict=True) if self.rules else ():
+            sums[[condition.attribute for condition in rule]] += counts.sum() / max(len(rule), 1)
         shares = sums / (sums.sum() or 1)
         return {self.attributes[at].name: float(shares[at]) for at in np.argsort(-shares, kind="stable")}
 

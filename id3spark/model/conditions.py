@@ -1,6 +1,9 @@
 """What a branch asks of a row, and how to say it."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from id3spark.data.attributes import Attribute
 from id3spark.model.tree import Tree
@@ -21,6 +24,35 @@ class Condition:
     low: int = 0
     high: int = ANY
     unless: tuple[int, ...] = ()
+
+    def met(self, codes: np.ndarray) -> np.ndarray:
+        if self.codes is not None:
+            known = np.isin(codes, self.codes)
+        else:
+            known = (codes > self.low) & (codes <= self.high) & ~np.isin(codes, self.unless)
+        return np.where(codes == 0, self.missing, known)
+
+    def both(self, other: "Condition") -> "Condition":
+        """What the two ask together, of one attribute."""
+        missing, unless = self.missing and other.missing, tuple(sorted({*self.unless, *other.unless}))
+        lists = [set(each.codes) for each in (self, other) if each.codes is not None]
+        if lists:
+            return Condition(self.attribute, missing, tuple(sorted(set.intersection(*lists) - set(unless))))
+        return Condition(
+            self.attribute, missing, None, max(self.low, other.low), min(self.high, other.high), unless
+        )
+
+    def sides(self) -> list["Condition"]:
+        """A range as its two ends."""
+        return [replace(self, high=ANY), replace(self, low=0)] if self.low and self.high < ANY else [self]
+
+
+def merged(path: Iterable[Condition]) -> list[Condition]:
+    """One condition for each attribute, in the order in which they first appear."""
+    found: dict[int, Condition] = {}
+    for each in path:
+        found[each.attribute] = found[each.attribute].both(each) if each.attribute in found else each
+    return list(found.values())
 
 
 def branch_conditions(tree: Tree, node: int) -> list[Condition]:

@@ -16,6 +16,8 @@ from id3spark.data.columns import Column
 from id3spark.data.values import key_type
 from id3spark.errors import ModelFileError
 from id3spark.model.classifier import Classifier, Training
+from id3spark.model.conditions import ANY, Condition
+from id3spark.model.rules import RuleSet
 from id3spark.model.tree import Stop, Tree, linked
 from id3spark.options import Options
 
@@ -34,10 +36,12 @@ def dumps(model: Classifier) -> bytes:
         "label": _attribute_json(model.label),
         "options": model.options.to_dict(),
         "class_weights": model.class_weights.tolist(),
+        "costs": None if model.costs is None else model.costs.tolist(),
         "positive": model.positive,
         "attributes": [_attribute_json(attribute) for attribute in model.attributes],
         "training": asdict(model.training),
-        "trees": [_tree_json(model.tree)],
+        "trees": [_tree_json(tree) for tree in model.trees],
+        "rules": model.rules and _rules_json(model.rules),
     }
     entries = (
         f'"{key}": {json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))}'
@@ -94,8 +98,50 @@ def _model(document: dict[str, Any]) -> Classifier:
     _require(positive in (0, 1) if classes == 2 else positive is None, "positive")
     training = Training(**document["training"])
     _require(len(training.histograms) == len(attributes), "training")
-    tree = _tree(document["trees"][0], attributes, classes)
-    return Classifier(label, attributes, tree, Options.of(document["options"]), weights, positive, training)
+    costs = (
+        None
+        if document["costs"] is None
+        else np.array(document["costs"], np.float64).reshape(classes, classes)
+    )
+    trees = [_tree(entry, attributes, classes) for entry in document["trees"]]
+    _require(trees, "trees")
+    rules = document["rules"] and _rules(document["rules"], attributes, classes)
+    return Classifier(
+        label, attributes, trees, rules, Options.of(document["options"]), weights, costs, positive, training
+    )
+
+
+def _rules_json(rules: RuleSet) -> list[dict[str, Any]]:
+    unset = asdict(Condition(-1))
+    return [
+        {
+            "if": [{name: value for name, value in asdict(c).items() if value != unset[name]} for c in rule],
+            "counts": counts,
+        }
+        for rule, counts in zip(rules.rules, rules.counts.tolist(), strict=True)
+    ]
+
+
+def _rules(entries: list[dict[str, Any]], attributes: list[Attribute], classes: int) -> RuleSet:
+    rules = [
+        tuple(
+            Condition(
+                **{name: tuple(value) if isinstance(value, list) else value for name, value in each.items()}
+            )
+            for each in entry["if"]
+        )
+        for entry in entries
+    ]
+    for each in (condition for rule in rules for condition in rule):
+        codes = [*(each.codes or ()), *each.unless, each.low, 0 if each.high == ANY else each.high]
+        _require(
+            each.attribute >= 0 and all(0 <= code < attributes[each.attribute].bins for code in codes),
+            "a rule",
+        )
+    _require(not rules[-1], "the default rule")
+    return RuleSet(
+        rules, np.array([entry["counts"] for entry in entries], np.float64).reshape(len(rules), classes)
+    )
 
 
 def _attribute(entry: dict[str, Any]) -> Attribute:

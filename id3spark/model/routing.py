@@ -48,6 +48,20 @@ class Router:
         """The node where each row stops, for a router that is not fractional."""
         return next(self.route(codes)).nodes if len(codes) else np.empty(0, np.int32)
 
+    def blend(self, codes: np.ndarray, rates: np.ndarray) -> np.ndarray:
+        """(rows, classes): the (nodes, classes) rates where each row comes to rest, in its shares."""
+        blended = np.zeros((len(codes), rates.shape[1]))
+        for arrivals in self.route(codes):
+            _add_shares(arrivals, rates, blended)
+        return blended
+
+
+@kernel
+def _add_shares(arrivals: Arrivals, rates: np.ndarray, blended: np.ndarray) -> None:
+    for at in range(len(arrivals.rows)):
+        for k in range(rates.shape[1]):
+            blended[arrivals.rows[at], k] += arrivals.weights[at] * rates[arrivals.nodes[at], k]
+
 
 @inner
 def branch_of(tree: Tree, node: int, code: int) -> int:

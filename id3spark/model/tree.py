@@ -94,6 +94,10 @@ def leaves(counts: np.ndarray, depth: np.ndarray | int, ranks: int) -> Tree:
     )
 
 
+def as_leaves(tree: Tree, nodes: np.ndarray | slice) -> Tree:
+    return leaves(tree.counts[nodes], tree.depth[nodes], tree.gains.shape[1])
+
+
 def spans(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """range(start, start + size) for each pair, end to end."""
     ends = np.cumsum(sizes, dtype=np.int64)
@@ -121,6 +125,39 @@ def graft(tree: Tree, grafts: list[tuple[np.ndarray, Tree]]) -> Tree:
     return whole
 
 
+def add_leaves(tree: Tree, nodes: np.ndarray, codes: np.ndarray, counts: np.ndarray) -> Tree:
+    """Give each of these tests a branch, to a new leaf, for a code that it has none for."""
+    if not len(nodes):
+        return tree
+    new = leaves(counts, 0, tree.gains.shape[1])
+    new.stop[:] = Stop.PRUNED
+    tree, fresh = graft(tree, [(nodes[:0], new)]), tree.size + np.arange(len(nodes))
+    children, routes, size, used = [], [], tree.size, len(tree.route_code)
+    order = np.lexsort((codes, nodes))
+    for added in np.split(order, np.flatnonzero(np.diff(nodes[order])) + 1):
+        node, branches = nodes[added[0]], tree.arity[nodes[added[0]]] + np.arange(len(added))
+        old = slice(tree.route_start[node], tree.route_start[node] + tree.route_size[node])
+        table = np.stack(
+            [np.append(tree.route_code[old], codes[added]), np.append(tree.route_branch[old], branches)]
+        )
+        tree.missing[node] = branches[0] if codes[added[0]] == 0 else tree.missing[node]
+        routes.append(table[:, np.argsort(table[0])][:, int(codes[added[0]] == 0) :])
+        children.append(np.append(tree.children(node), fresh[added]))
+        tree.first[node], tree.arity[node] = size, len(children[-1])
+        tree.route_start[node], tree.route_size[node] = used, routes[-1].shape[1]
+        size, used = size + tree.arity[node], used + tree.route_size[node]
+    # A node's children must lie side by side, so the old ones are copied next to the new.
+    copied, table = (
+        np.append(np.arange(tree.size), np.concatenate(children)),
+        np.concatenate(routes, axis=1).astype(np.int32),
+    )
+    return Tree(
+        *(array[copied] for array in tree[:-2]),
+        np.append(tree.route_code, table[0]),
+        np.append(tree.route_branch, table[1]),
+    )
+
+
 def cut_back(tree: Tree, nodes: np.ndarray, why: Stop) -> Tree:
     """The tree with these nodes as leaves. What was below them stays until `tidy`."""
     changed = {name: getattr(tree, name).copy() for name in (*_AT_A_LEAF, "stop")}
@@ -131,8 +168,13 @@ def cut_back(tree: Tree, nodes: np.ndarray, why: Stop) -> Tree:
 
 def tidy(tree: Tree, roots: int = 1) -> Tree:
     """The reachable nodes, numbered level by level. Equal trees have equal arrays after this."""
-    order = np.concatenate(tree.levels(roots))
-    kept = {name: getattr(tree, name)[order] for name in NODE_FIELDS}
+    levels = tree.levels(roots)
+    order = np.concatenate(levels)
+    kept = {name: getattr(tree, name).take(order, axis=0) for name in NODE_FIELDS}
+    depths = [tree.depth[:roots]]
+    for level in levels[:-1]:
+        depths.append(np.repeat(depths[-1] + 1, tree.arity[level]))
+    kept["depth"] = np.concatenate(depths)
     routes = spans(kept["route_start"], kept["route_size"])
     return linked(
         Tree(**kept, route_code=tree.route_code[routes], route_branch=tree.route_branch[routes]), roots

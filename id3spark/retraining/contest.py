@@ -13,7 +13,7 @@ from id3spark.data.blocks import Blocks
 from id3spark.data.columns import Column
 from id3spark.data.layout import Layout
 from id3spark.data.parcels import Parcel
-from id3spark.data.partition import Lots, between
+from id3spark.data.partition import HELD, TRAINING, Lots, divide, on_side
 from id3spark.data.profile import Profile
 from id3spark.data.sources import Source
 from id3spark.data.staging import Field
@@ -76,8 +76,7 @@ def read_once(
     kept += (Field(window, not window.ordered),) if window else ()
     forms, hashed = [field.form for field in kept], rule.fields(source.header)
     fields = (*kept, *(field for field in hashed if field.form not in forms))
-    share = rule.share or 0.0
-    train, hold = (None, None) if validation else (partial(between, share, 1), partial(between, 0, share))
+    train, hold = (None, None) if validation else (partial(on_side, TRAINING), partial(on_side, HELD))
     held_content = partial(Content, layout.fields)
     parts: dict[str, Part] = {"profile": (train, partial(Profile, layout, max_bins))}
     parts |= {"newest": (None, partial(Largest, len(kept) - 1, layout.label, window))} if window else {}
@@ -85,7 +84,11 @@ def read_once(
         staged = source.staged(fields)
         if not validation:
             places = [[field.form for field in fields].index(field.form) for field in hashed]
-            staged = Lots(fields, places, rule.by == "key", len(kept)).draw(staged)
+            staged = (
+                Lots(fields, places, rule.by == "key", len(kept))
+                .draw(staged)
+                .pipe(partial(divide, rule.share or 0.0))
+            )
             parts["held"] = hold, held_content
         staged, found = staged.keep(partial(Tallies, parts), "reading the table")
         cached.callback(staged.release)
@@ -100,6 +103,6 @@ def read_once(
             held, content = validation.staged(compared).keep(held_content, "reading the validation table")
             cached.callback(held.release)
         else:
-            staged, held, content = staged.map(train), staged.map(hold), found["held"]  # type: ignore[arg-type]
+            staged, held, content = staged.only(TRAINING), staged.only(HELD), found["held"]
         newest = next(iter(values.spell(found["newest"].found, window)), None) if window else None
         yield Contest(kept, staged, found["profile"], held, content, newest)

@@ -63,6 +63,10 @@ class SparkBlocks(Blocks):
         )
         return SparkBlocks(_cells(moved, "block"), self.parallelism, partitions, (tasks.unpacked,))
 
+    def only(self, to: int) -> Blocks:
+        assert self.cached is not None
+        return replace(self, frame=_cells(self.cached.where(f"key = {to}"), "block"))
+
     def collect(self, job: str) -> list[Parcel]:
         return self._collect(self._run(partial(tasks.emit, self.steps, None)), "block", job)
 

@@ -74,6 +74,8 @@ def score(model: Classifier, frame: DataFrame, outputs: Outputs) -> tuple[DataFr
 
 def walkable(model: Classifier, columns: int) -> bool:
     """Whether the JVM can score alone. Otherwise tasks route Arrow batches with the Numba kernel."""
+    if model.rules or model.fractional or len(model.trees) > 1:
+        return False
     return (
         not model.tested or 6 * len(model.tree.route_code) + model.tree.size * (columns + 2) <= MAX_CONSTANTS
     )

@@ -34,7 +34,7 @@ def emit_and_add_up(steps: tuple[Step, ...], new: Callable[[], Tally], batches: 
     tally = new()
     for block in through(steps, batches):
         tally.add(block)
-        yield _row("block", block)
+        yield _row("block", block, int(block.get("to", 0)))
     yield _row("tally", tally.result())
 
 

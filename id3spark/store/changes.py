@@ -31,7 +31,7 @@ def changes(old: Classifier, new: Classifier) -> dict[str, Any]:
         "columns_added": [name for name in after if name.lower() not in map(str.lower, before)],
         "columns_removed": [name for name in before if name.lower() not in map(str.lower, after)],
         "importances": moved,
-        "splits": _moved_splits(old, new)[:_MOST_SPLITS],
+        "splits": [] if old.rules or new.rules else _moved_splits(old, new)[:_MOST_SPLITS],
     }
 
 

@@ -5,8 +5,9 @@ from pyarrow import parquet
 
 import id3spark
 from benchmarks import workloads
+from benchmarks.accuracy import TWELVE, split
 from id3spark.learn.prune import pessimistic_errors
-from tests.support.tables import TWELVE, predictions, public, read_csv, repeated, shared, split
+from tests.support.tables import predictions, public, read_csv, repeated, shared
 
 
 def held_out(table, label, **options):

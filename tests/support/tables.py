@@ -2,7 +2,6 @@
 
 import datetime as dt
 import decimal
-import json
 import tempfile
 from pathlib import Path
 
@@ -12,16 +11,13 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 
+from benchmarks.accuracy import public_set
 from id3spark.model import format
 
 ROOT = Path(__file__).parents[2]
 SHARED = ROOT.parent / "shared" / "data"
 WEATHER = ROOT / "examples" / "weather.csv"
 CHURN = ROOT / "examples" / "churn.csv"
-TWELVE = [
-    *("splice", "mushroom", "vote", "car", "tic-tac-toe", "nursery"),
-    *("credit-g", "hypothyroid", "segment", "letter", "adult", "connect-4"),
-]
 AWKWARD = [
     "a,a",
     "",
@@ -54,16 +50,7 @@ def churn():
 
 
 def public(name):
-    """A set with the column types that the peers gave it, and its label."""
-    about = json.loads(shared("columns.json").read_text())[name]
-    types = dict.fromkeys([*about["categorical"], about["label"]], pa.string())
-    types |= dict.fromkeys(about["numeric"], pa.float64())
-    return read_csv(shared(f"sets/{name}.csv"), **types), about["label"]
-
-
-def split(table):
-    held = np.arange(len(table)) % 5 == 4
-    return table.filter(~held), table.filter(held)
+    return public_set(shared(""), name)
 
 
 def repeated(*groups):

@@ -11,7 +11,7 @@ from itertools import pairwise
 from id3spark.model.conditions import ANY, conditions
 
 
-def nested(model):
+def nested(model, lightest=0):
     model = model.classifier
     tree, met = model.tree, conditions(model.tree)
     decisions = model.decide(model.probabilities)
@@ -28,7 +28,7 @@ def nested(model):
         if not tree.arity[node]:
             return model.label.texts[decisions[node]]
         return model.attributes[tree.attribute[node]].name, {
-            branch(met[c]): below(c) for c in tree.children(node)
+            branch(met[c]): below(c) for c in tree.children(node) if tree.counts[c].sum() >= lightest
         }
 
     return below(0)
@@ -93,6 +93,21 @@ def weka(path):
         if leaf is None:
             open_tests.append(["", {}])
             open_tests[-2][1][branch] = open_tests[-1]
-        elif leaf != "null" and not leaf.endswith(" (0.0)"):
+        elif leaf != "null" and not re.search(r" \(0\.0(/0\.0)?\)$", leaf):
             open_tests[-1][1][branch] = re.sub(r" \([\d./]+\)$", "", leaf)
     return root
+
+
+def differences(ours, theirs, path=""):
+    """Where two trees first part. Weka prints six decimals, and takes thresholds 1e-6 apart as equal."""
+    if isinstance(ours, str) or isinstance(theirs, str):
+        return [] if ours == theirs else [f"{path}: {str(ours)[:60]} / {str(theirs)[:60]}"]
+    pairs = list(zip(sorted(ours[1]), sorted(theirs[1]), strict=False))
+    alike = all(
+        a == b or (a[0] == b[0] != "=" and abs(float(a[2:]) - float(b[2:])) < 1.5e-6) for a, b in pairs
+    )
+    if ours[0] != theirs[0] or len(ours[1]) != len(theirs[1]) or not alike:
+        return [f"{path}: {ours[0]} {list(ours[1])} / {theirs[0]} {list(theirs[1])}"]
+    return [
+        found for a, b in pairs for found in differences(ours[1][a], theirs[1][b], f"{path} {ours[0]} {a},")
+    ]

@@ -1,0 +1,84 @@
+"""Boosting by adaptive reweighting (arcing), over the cached blocks.
+
+Each row remembers how many of the trees so far got it wrong, and weighs more in the next trial for it. The
+model is the mean of the trees' class rates.
+"""
+
+import math
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from id3spark.data.parcels import Parcel
+from id3spark.learn.counts import LevelCounts
+from id3spark.learn.grow import Dataset, grow, root_level
+from id3spark.learn.settings import Settings
+from id3spark.model.routing import Router
+from id3spark.model.tree import Tree
+
+EMPHASIS = (4.0, 4.0)
+"""(c, p): a row that m trees got wrong weighs 1 + c m^p."""
+
+
+@dataclass(frozen=True)
+class Reweighting:
+    tree: Tree
+    settings: Settings
+
+    def __call__(self, block: Parcel) -> Parcel:
+        """A missing value that the tree would share out is judged where it stops, which is far cheaper."""
+        decisions = (self.tree.counts * self.settings.class_weights).argmax(axis=1)
+        wrong = decisions[Router(self.tree).ends(block["codes"])] != block["label"]
+        own = {"own_weight": block["weight"]} if "weight" in block and "misses" not in block else {}
+        return (
+            {name: array for name, array in block.items() if name != "weight"}
+            | own
+            | {"misses": block.get("misses", np.uint16(0)) + wrong.astype(np.uint16)}
+        )
+
+
+def _weighted(factors: np.ndarray, quantum: float, block: Parcel) -> Parcel:
+    weights = factors[block["misses"]] * block.get("own_weight", 1.0)
+    return block | {"weight": np.maximum(np.rint(weights / quantum), 1) * quantum}
+
+
+class _RootCounts(LevelCounts):
+    def __init__(self, factors: np.ndarray, settings: Settings) -> None:
+        super().__init__(root_level(settings))
+        self._weighted = partial(
+            _weighted, factors, settings.quantum * 2 ** math.ceil(math.log2(factors.max()))
+        )
+
+    def add(self, block: Parcel) -> None:
+        super().add(self._weighted(block))
+
+
+def boost(
+    data: Dataset, root_table: np.ndarray, settings: Settings, trials: int, hand_over: int | None
+) -> list[Tree]:
+    """Fewer trees than `trials` if one makes no mistake, since the next would be the same."""
+    trees = [grow(data, root_table, settings, hand_over)]
+    total, blocks = trees[0].counts[0].sum(), data.blocks
+    with ExitStack() as cached:
+        while len(trees) < trials and (trees[-1].counts[trees[-1].arity == 0] > 0).sum(axis=1).max() > 1:
+            factors = 1 + EMPHASIS[0] * np.arange(len(trees) + 1) ** EMPHASIS[1]
+            marked = blocks.map(Reweighting(trees[-1], settings))
+            blocks, counts = marked.keep(
+                partial(_RootCounts, factors, settings), f"reweighting for trial {len(trees) + 1}"
+            )
+            cached.close()  # the last trial's copy
+            cached.callback(blocks.release)
+            data.check([counts.fingerprint])
+            scale = total / counts.table[0, : settings.offsets[1]].sum()
+            weighted = replace(data, blocks=blocks.map(partial(_weighted, factors * scale, settings.quantum)))
+            trees.append(
+                grow(
+                    weighted,
+                    np.rint(counts.table * scale / settings.quantum) * settings.quantum,
+                    settings,
+                    hand_over,
+                )
+            )
+    return trees

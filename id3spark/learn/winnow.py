@@ -1,0 +1,53 @@
+"""Screening attributes before the real tree is grown.
+
+A trial tree grows on each half of a sample. An attribute stays if hiding it makes either tree worse on the other half.
+"""
+
+import numpy as np
+
+from id3spark.data.parcels import Parcel
+from id3spark.data.staging import take
+from id3spark.learn.settings import Settings, still_open
+from id3spark.learn.subtrees import grow_subtrees
+from id3spark.model.classifier import SMOOTHING, class_rates
+from id3spark.model.routing import Router
+from id3spark.model.tree import leaves
+
+LEAST_SHARE = 0.001
+"""Of the loss. A smaller rise is noise."""
+
+
+def winnow(sample: Parcel, settings: Settings) -> np.ndarray:
+    """(attributes,) which to keep. All of them, if the trial trees found nothing."""
+    # A row that stands for several is on both sides, in halves.
+    share = np.where(sample["weight"] >= 2, 0.5, sample["hash"] % np.uint64(2))
+    halves = [
+        take(sample | {"weight": sample["weight"] * each}, np.flatnonzero(each))
+        for each in (share, 1 - share)
+    ]
+    trial = settings._replace(
+        prune_errors=True, prune_chance=True, raising=False, quantum=settings.quantum / 2
+    )
+    rises = np.zeros(len(settings.numeric))
+    for grown, tested in (halves, halves[::-1]):
+        root = leaves(np.bincount(grown["label"], grown["weight"], settings.classes)[None], 0, settings.ranks)
+        if len(tested["label"]) and len(still_open(root, 0, trial)):
+            tree = grow_subtrees(root, grown, np.array([0, len(grown["label"])]), trial)
+            router, rates = Router(tree, True), class_rates(tree, SMOOTHING)
+            blind = _loss(router, rates, tested, -1, settings)
+            for attribute in np.unique(tree.attribute[tree.attribute >= 0]):
+                hidden = Router(
+                    tree._replace(missing=np.where(tree.attribute == attribute, np.int32(-1), tree.missing)),
+                    True,
+                )
+                rises[attribute] += _loss(hidden, rates, tested, attribute, settings) / blind - 1
+    return rises > LEAST_SHARE if (rises > LEAST_SHARE).any() else settings.usable
+
+
+def _loss(router: Router, rates: np.ndarray, rows: Parcel, hidden: int, settings: Settings) -> float:
+    """The Brier score, with one attribute missing in every row."""
+    codes = rows["codes"].copy()
+    if hidden >= 0:
+        codes[:, hidden] = 0
+    errors = router.blend(codes, rates) - np.eye(settings.classes)[rows["label"]]
+    return float((errors**2).sum(axis=1) @ (rows["weight"] * settings.class_weights[rows["label"]])) + 1e-9
