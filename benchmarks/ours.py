@@ -66,3 +66,15 @@ class Ours(Contender):
                 estimator=learner, estimatorParamMaps=grid, evaluator=accuracy_of("label"), numFolds=3, seed=1
             ).fit(frame)
         self.result["accuracy"] = max(tuned.avgMetrics)
+
+    def train_c45(self) -> None:
+        self._train(lambda: self.train, algorithm="c45")
+
+    def train_c50(self) -> None:
+        self._train(lambda: self.train, algorithm="c50")
+
+    def train_cart(self) -> None:
+        self._train(lambda: self.train, algorithm="cart")
+
+    def train_ten_trials(self) -> None:
+        self._train(lambda: self.train, algorithm="c50", trials=10)

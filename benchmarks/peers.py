@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import Any
 
 from pyspark.ml import Pipeline
-from pyspark.ml.classification import DecisionTreeClassifier
+from pyspark.ml.classification import DecisionTreeClassifier, GBTClassifier
 from pyspark.ml.feature import StringIndexer, VectorAssembler
 from pyspark.ml.tuning import CrossValidator, ParamGridBuilder
 
@@ -95,3 +95,11 @@ class MLlib(Contender):
                 seed=1,
             ).fit(vectors)
         self.result["accuracy"] = max(tuned.avgMetrics)
+
+    def fit_ten_trees(self) -> None:
+        with self.timed():
+            model = self._fit(
+                self.frame(),
+                lambda bins: GBTClassifier(labelCol="y", maxIter=10, maxBins=bins, cacheNodeIds=True),
+            )
+        self._grade(model)

@@ -81,7 +81,7 @@ class Options:
 
     def __post_init__(self) -> None:
         check_fields(self)
-        boosted = {"min_leaf": 2} if self.trials > 1 else {}  # a reweighted row must not get a leaf to itself
+        boosted = {"min_leaf": 4} if self.trials > 1 else {}  # a reweighted row must not get a leaf to itself
         for name, value in (ALGORITHMS[self.algorithm] | boosted).items():
             if getattr(self, name) is None:
                 object.__setattr__(self, name, value)

@@ -1,5 +1,6 @@
 """Cross-validating a set of options, and choosing among several."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,18 +17,18 @@ _SHAPES: list[dict[str, Any]] = [
     {"algorithm": "c45"},
     {"algorithm": "c50"},
     {"algorithm": "cart"},
-    {"algorithm": "c50", "branching": "value"},
-    {"algorithm": "id3", "branching": "binary", "missing": "fractional"},
 ]
-_CONFIDENCES = (0.01, 0.1, 0.25, 0.5)
+_CONFIDENCES = (0.005, None, 0.4)
+"""Harder than the algorithm's own pruning, the same, and lighter."""
 
 
 @dataclass(frozen=True, repr=False)
 class Tuning:
     model: Model
     """The best candidate, trained on every row."""
+    best: dict[str, Any]
     candidates: list[dict[str, Any]]
-    """Each one's `options`, `accuracy`, `auc` and mean `leaves`, the best first."""
+    """Each one's `options`, `accuracy`, `auc` and mean `leaves`, the most accurate first."""
     folds: int
 
     def __repr__(self) -> str:
@@ -36,13 +37,14 @@ class Tuning:
                 " ".join(f"--{name.replace('_', '-')} {value}" for name, value in each["options"].items()),
                 f"{each['accuracy']:.2%}",
                 f"{each['leaves']:,.0f}",
+                "chosen" * (each is self.best),
             ]
             for each in self.candidates
         ]
         return "\n".join(
             [
-                f"Cross-validated in {self.folds} folds, the best first",
-                *aligned([["options", "accuracy", "leaves"], *rows]),
+                f"Cross-validated in {self.folds} folds. A lead within one standard error is a tie, and goes to c50.",
+                *aligned([["options", "accuracy", "leaves", ""], *rows]),
             ]
         )
 
@@ -54,7 +56,7 @@ def cross_validate(data: Any, label: str, *, folds: int = 10, key: Any = (), **o
         return learn.cross_validate(prepared, folds, [chosen])[0].evaluation
 
 
-def tune(data: Any, label: str, *, folds: int = 5, key: Any = (), **options: Any) -> Tuning:
+def tune(data: Any, label: str, *, folds: int = 10, key: Any = (), **options: Any) -> Tuning:
     """Compare the algorithms and pruning strengths. Any option that is given stays fixed."""
     folds, fixed = (
         checked("folds", folds, FOLDS),
@@ -76,7 +78,8 @@ def tune(data: Any, label: str, *, folds: int = 5, key: Any = (), **options: Any
             learn.cross_validate(prepared, folds, candidates),
             key=lambda each: (round(each.loss, 6), each.leaves),
         )
-        model = Model(prepared.fit(found[0].options))
+        chosen = _choose(found, Options.of({"algorithm": "c50"} | fixed))
+        model = Model(prepared.fit(chosen.options))
     listed = [
         {
             "options": tried[str(each.options)][0],
@@ -86,4 +89,12 @@ def tune(data: Any, label: str, *, folds: int = 5, key: Any = (), **options: Any
         }
         for each in found
     ]
-    return Tuning(model, listed, folds)
+    return Tuning(model, listed[found.index(chosen)], listed, folds)
+
+
+def _choose(found: list[learn.Validated], usual: Options) -> learn.Validated:
+    """On a small table the top score is mostly luck, so the choice that is usually best must be clearly beaten."""
+    top = found[0]
+    wrong = top.evaluation.rows * (1 - top.evaluation.accuracy)
+    error = top.loss * math.sqrt(top.evaluation.accuracy / max(wrong, 1))
+    return next((each for each in found if each.options == usual and each.loss <= top.loss + error), top)

@@ -13,18 +13,18 @@ from id3spark.options import Options
 @flags.folds
 @flags.tree_options
 def tune(run: Run) -> Result:
-    """Compare the algorithms and pruning strengths by cross-validation (5 folds), and keep the best."""
+    """Compare the algorithms and pruning strengths by cross-validation (10 folds), and keep the best."""
     from id3spark import tuning
 
     options = run.options(Options)
     Options.of(options)
     run.check_file("model", run.overwrite)
     found = tuning.tune(
-        run.source(), run.label, folds=5 if run.folds is None else run.folds, key=run.key or (), **options
+        run.source(), run.label, folds=10 if run.folds is None else run.folds, key=run.key or (), **options
     )
     sections = [str(found), str(found.model)]
     if run.model:
         found.model.save(run.model, overwrite=run.overwrite)
         sections.append(f"Saved the model to {run.model}")
-    figures = {"best": found.candidates[0], "candidates": found.candidates, "leaves": found.model.n_leaves}
+    figures = {"best": found.best, "candidates": found.candidates, "leaves": found.model.n_leaves}
     return Result("\n\n".join(sections), figures | {"model": run.model})

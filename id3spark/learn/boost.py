@@ -1,7 +1,8 @@
 """Boosting by adaptive reweighting (arcing), over the cached blocks.
 
 Each row remembers how many of the trees so far got it wrong, and weighs more in the next trial for it. The
-model is the mean of the trees' class rates.
+weights only shape the trees: at the end each node is counted again without them, so that the mean of the trees'
+class rates stays at the data's own. That also keeps noisy labels from turning the later trees upside down.
 """
 
 import math
@@ -12,9 +13,10 @@ from functools import partial
 import numpy as np
 
 from id3spark.data.parcels import Parcel
-from id3spark.learn.counts import LevelCounts
+from id3spark.learn.counts import LevelCounts, Sums
 from id3spark.learn.grow import Dataset, grow, root_level
 from id3spark.learn.settings import Settings
+from id3spark.model.classifier import SMOOTHING, class_rates
 from id3spark.model.routing import Router
 from id3spark.model.tree import Tree
 
@@ -28,9 +30,10 @@ class Reweighting:
     settings: Settings
 
     def __call__(self, block: Parcel) -> Parcel:
-        """A missing value that the tree would share out is judged where it stops, which is far cheaper."""
-        decisions = (self.tree.counts * self.settings.class_weights).argmax(axis=1)
-        wrong = decisions[Router(self.tree).ends(block["codes"])] != block["label"]
+        rates = Router(self.tree, self.settings.fractional).blend(
+            block["codes"], class_rates(self.tree, SMOOTHING)
+        )
+        wrong = (rates * self.settings.class_weights).argmax(axis=1) != block["label"]
         own = {"own_weight": block["weight"]} if "weight" in block and "misses" not in block else {}
         return (
             {name: array for name, array in block.items() if name != "weight"}
@@ -51,8 +54,8 @@ class _RootCounts(LevelCounts):
             _weighted, factors, settings.quantum * 2 ** math.ceil(math.log2(factors.max()))
         )
 
-    def add(self, block: Parcel) -> None:
-        super().add(self._weighted(block))
+    def count(self, block: Parcel) -> None:
+        super().count(self._weighted(block))
 
 
 def boost(
@@ -81,4 +84,36 @@ def boost(
                     hand_over,
                 )
             )
+    if len(trees) > 1:
+        trees[1:] = data.total(partial(Recount, trees[1:], settings), "counting the trees' rows").trees()
     return trees
+
+
+class Recount(Sums):
+    """The weight of each class that comes to rest at each node of some trees."""
+
+    def __init__(self, trees: list[Tree], settings: Settings) -> None:
+        self._trees, self._settings = trees, settings
+        self._ends = np.cumsum([tree.counts.size for tree in trees])
+        super().__init__(self._ends[-1])
+
+    def count(self, block: Parcel) -> None:
+        for tree, counts in zip(self._trees, np.split(self.table, self._ends[:-1]), strict=True):
+            router = Router(tree, self._settings.fractional, self._settings.quantum)
+            for rows, nodes, weights in router.route(block["codes"], block.get("weight")):
+                counts += np.bincount(
+                    nodes.astype(np.int64) * self._settings.classes + block["label"][rows],
+                    weights,
+                    len(counts),
+                )
+
+    def trees(self) -> list[Tree]:
+        found = []
+        for tree, flat in zip(self._trees, np.split(self.table, self._ends[:-1]), strict=True):
+            counts, parents = flat.reshape(tree.counts.shape).copy(), tree.parents
+            for level in tree.levels()[:0:-1]:
+                np.add.at(counts, parents[level], counts[level])
+            found.append(
+                tree._replace(counts=np.where(counts.any(axis=1, keepdims=True), counts, tree.counts))
+            )
+        return found

@@ -40,17 +40,18 @@ class Level:
         return [piece._replace(nodes=self._slots.take(piece.nodes)) for piece in pieces]
 
 
-class LevelCounts:
-    def __init__(self, level: Level) -> None:
-        self.level = level
-        self.table = np.zeros((len(level.nodes), level.settings.bins, level.settings.classes))
-        self.fingerprint = np.zeros(1, np.uint64)
+class Sums:
+    """A tally of one table over coded blocks, with the fingerprint of the rows that went into it."""
+
+    def __init__(self, *shape: int) -> None:
+        self.table, self.fingerprint = np.zeros(shape), np.zeros(1, np.uint64)
+
+    def count(self, block: Parcel) -> None:
+        raise NotImplementedError
 
     def add(self, block: Parcel) -> None:
         self.fingerprint += block["fingerprint"]
-        codes, labels = frozen(block["codes"]), frozen(block["label"])
-        for arrivals in self.level.arrivals(block):
-            _count(codes, labels, arrivals, frozen(self.level.settings.offsets), self.table)
+        self.count(block)
 
     def absorb(self, part: Parcel) -> None:
         self.fingerprint += part["fingerprint"]
@@ -58,6 +59,17 @@ class LevelCounts:
 
     def result(self) -> Parcel:
         return {"fingerprint": self.fingerprint, "table": self.table}
+
+
+class LevelCounts(Sums):
+    def __init__(self, level: Level) -> None:
+        super().__init__(len(level.nodes), level.settings.bins, level.settings.classes)
+        self.level = level
+
+    def count(self, block: Parcel) -> None:
+        codes, labels = frozen(block["codes"]), frozen(block["label"])
+        for arrivals in self.level.arrivals(block):
+            _count(codes, labels, arrivals, frozen(self.level.settings.offsets), self.table)
 
 
 @inner

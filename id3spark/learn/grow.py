@@ -9,9 +9,10 @@ graft the subtrees on, and prune       <-
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -58,10 +59,14 @@ class Dataset:
         blocks = self.blocks.collect("fetching the coded rows")
         return replace(self, blocks=MemoryBlocks([blocks[at::CORES] for at in range(CORES)]))
 
+    def total(self, new: Callable[[], Any], job: str) -> Any:
+        """One checked pass, for a tally that has a `fingerprint`."""
+        tally = self.blocks.total(new, job)
+        self.check([tally.fingerprint])
+        return tally
+
     def count(self, level: Level, job: str) -> np.ndarray:
-        counts = self.blocks.total(partial(LevelCounts, level), job)
-        self.check([counts.fingerprint])
-        return counts.table
+        return self.total(partial(LevelCounts, level), job).table
 
 
 def root_level(settings: Settings) -> Level:

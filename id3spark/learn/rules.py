@@ -15,6 +15,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from id3spark.data.parcels import Parcel
 from id3spark.jit import inner, kernel
+from id3spark.learn.counts import Sums
 from id3spark.learn.grow import Dataset
 from id3spark.learn.prune import pessimistic
 from id3spark.learn.settings import Settings
@@ -29,21 +30,13 @@ CONDITION_ERRORS = 0.1
 """The errors that a rule must save for each of its conditions."""
 
 
-class Support:
+class Support(Sums):
     def __init__(self, rules: list[Rule], settings: Settings) -> None:
+        super().__init__(len(rules), settings.classes)
         self._matcher = Matcher(rules, {at: at for at in range(len(settings.numeric))})
-        self.counts, self.fingerprint = np.zeros((len(rules), settings.classes)), np.zeros(1, np.uint64)
 
-    def add(self, block: Parcel) -> None:
-        self.fingerprint += block["fingerprint"]
-        self._matcher.count(block["codes"], block["label"], block.get("weight", np.empty(0)), self.counts)
-
-    def absorb(self, part: Parcel) -> None:
-        self.fingerprint += part["fingerprint"]
-        self.counts += part["counts"]
-
-    def result(self) -> Parcel:
-        return {"fingerprint": self.fingerprint, "counts": self.counts}
+    def count(self, block: Parcel) -> None:
+        self._matcher.count(block["codes"], block["label"], block.get("weight", np.empty(0)), self.table)
 
 
 def rule_set(tree: Tree, data: Dataset, sample: Parcel, settings: Settings) -> RuleSet:
@@ -59,9 +52,7 @@ def rule_set(tree: Tree, data: Dataset, sample: Parcel, settings: Settings) -> R
     costs = CONDITION_ERRORS * np.array([len(rule) for rule in order], np.float64)
     _select(covers, classes, costs, labels, weights, np.empty(len(labels), np.int64), kept)
     rules = [rule for rule, keep in zip(order, kept, strict=False) if keep] + [()]
-    support = data.blocks.total(partial(Support, rules, settings), "counting each rule's rows")
-    data.check([support.fingerprint])
-    return RuleSet(rules, support.counts)
+    return RuleSet(rules, data.total(partial(Support, rules, settings), "counting each rule's rows").table)
 
 
 def _generalised(

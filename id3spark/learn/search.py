@@ -140,7 +140,10 @@ def _search(
         winner = nodes.candidates[node, 0]
         if winner < 0:
             nodes.stop[node] = _NO_SPLIT
-        elif merit <= least or (found.gain[winner] < settings.min_gain and forced[node] < 0):
+        elif merit <= least or (
+            forced[node] < 0
+            and (found.gain[winner] < settings.min_gain or found.charged[winner] * weight < settings.min_bits)
+        ):
             nodes.stop[node] = _GAIN
         else:
             removed[node], branches = found.charged[winner] * weight, found.branches[winner]

@@ -6,6 +6,7 @@ Attributes lie end to end on one bin axis, each starting with its missing bin:
           ?   overcast  rain  sunny  ?   <= 75  > 75
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from id3spark.options import SPECS, Options
 
 TOLERANCE = 1e-6
 """Weights this close count as equal."""
+LARGE = 80_000
 MAX_COUNTS = 2**27
 MULTIWAY, SUBSETS, BINARY, VALUE = range(4)
 NO_LIMIT = 2**31 - 1
@@ -50,6 +52,8 @@ class Settings(NamedTuple):
     confidence: float
     min_leaf: float
     min_gain: float
+    min_bits: float
+    """What a split must save, after its charge. On a large table, c50 doesn't grow what it would only prune."""
     max_depth: int
     quantum: float
     ranks: int
@@ -76,6 +80,7 @@ class Settings(NamedTuple):
 def settings_for(coding: Coding, options: Options, ranks: int) -> Settings:
     attributes = coding.attributes
     edges = [np.zeros(a.bins) if a.categorical else np.append(0.0, a.values.to_numpy()) for a in attributes]
+    hasty = options.algorithm == "c50" and options.prune == "auto" and options.criterion != "gini"
     crowded = np.array([a.categorical and len(a.values) >= 0.3 * coding.weight for a in attributes])
     return Settings(
         offsets=np.cumsum([0, *(attribute.bins for attribute in attributes)]),
@@ -96,8 +101,9 @@ def settings_for(coding: Coding, options: Options, ranks: int) -> Settings:
         prune_errors=options.prune != "none",
         prune_chance=options.prune == "auto",
         confidence=options.confidence or _confidence(coding.weight, options),
-        min_leaf=float(options.min_leaf if options.min_leaf > 1 else 0),
+        min_leaf=float(options.min_leaf if options.min_leaf > 1 or options.missing == "fractional" else 0),
         min_gain=options.min_gain,
+        min_bits=2 * math.log2(coding.weight / LARGE) if hasty and coding.weight > LARGE else -math.inf,
         max_depth=NO_LIMIT if options.max_depth is None else min(options.max_depth, NO_LIMIT),
         quantum=coding.quantum,
         ranks=ranks,
@@ -107,7 +113,7 @@ def settings_for(coding: Coding, options: Options, ranks: int) -> Settings:
 def _confidence(weight: float, options: Options) -> float:
     """A large table offers more chances to fit noise, so `auto` asks more of each split there."""
     base = 0.06 if options.algorithm == "c50" else 0.15
-    return base * min(1.0, max(80_000 / weight, 1e-3)) if options.prune == "auto" else 0.25
+    return base * min(1.0, max(LARGE / weight, 1e-3)) if options.prune == "auto" else 0.25
 
 
 def check_size(nodes: int, settings: Settings) -> None:

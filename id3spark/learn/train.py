@@ -83,9 +83,7 @@ class Prepared:
 
     @cached_property
     def _sample(self) -> Parcel:
-        sample = self.data.blocks.total(RowSample, "sampling the rows")
-        self.data.check([sample.fingerprint])
-        return sample.rows
+        return self.data.total(RowSample, "sampling the rows").rows
 
 
 def prepare_source(source: Source, layout: Layout, options: Options) -> AbstractContextManager[Prepared]:

@@ -135,10 +135,11 @@ def test_rules_drop_idle_conditions_and_count_their_support():
 
 def test_lookahead_finds_monks_1():
     (train, label), (test, _) = public("monks-1-train"), public("monks-1")
-    greedy, ahead = (id3spark.train(train, label, lookahead=levels) for levels in (1, 2))
-    assert ahead.n_leaves < id3spark.train(train, label, algorithm="textbook").n_leaves
-    assert ahead.n_leaves < greedy.n_leaves
-    assert ahead.evaluate(test).accuracy > max(greedy.evaluate(test).accuracy, 0.78)
+    greedy = id3spark.train(train, label, algorithm="textbook")
+    for algorithm in ("textbook", "id3"):
+        ahead = id3spark.train(train, label, algorithm=algorithm, lookahead=2)
+        assert ahead.n_leaves < greedy.n_leaves
+        assert ahead.evaluate(test).accuracy > max(greedy.evaluate(test).accuracy, 0.9)
 
 
 @pytest.mark.parametrize("algorithm", ["id3", "textbook", "c45", "c50", "cart"])
@@ -175,8 +176,10 @@ def test_cross_validation_scores_each_row_once_and_honours_a_key():
 
 def test_tune_picks_the_best_and_keeps_what_is_given():
     tuned = id3spark.tune(churn(), "churn", folds=3, max_depth=4)
-    best = tuned.candidates[0]
-    assert best["accuracy"] == max(each["accuracy"] for each in tuned.candidates)
+    best = tuned.best
+    assert (
+        best["accuracy"] >= max(each["accuracy"] for each in tuned.candidates) - 0.006
+    )  # one standard error
     assert (
         best["accuracy"]
         == id3spark.cross_validate(churn(), "churn", folds=3, max_depth=4, **best["options"]).accuracy
