@@ -15,7 +15,7 @@ from benchmarks.tables import written
 HEADING = [
     "Table",
     "Cell",
-    "Seconds",
+    "Seconds (first run)",
     "Against",
     "Seconds",
     "Ratio",
@@ -24,7 +24,7 @@ HEADING = [
     "Peak GB",
     "Scan",
 ]
-FLOOR = "Scan.scan"
+FLOOR = "Ours.scan"
 Results = dict[str, dict[str, Any]]
 
 
@@ -36,11 +36,9 @@ def measure(table: str, folder: Path, measures: list[str]) -> Results:
     results = {}
     for contender, methods in by_contender.items():
         command = [sys.executable, "-m", "benchmarks.worker", contender, table, str(folder), *methods]
-        for line in subprocess.run(
-            command, stdout=subprocess.PIPE, text=True, check=False
-        ).stdout.splitlines():
+        for line in subprocess.Popen(command, stdout=subprocess.PIPE, text=True).stdout or ():
             if line.startswith('{"measure"'):
-                print(table, line, file=sys.stderr, flush=True)
+                print(table, line.strip(), file=sys.stderr, flush=True)
                 results[json.loads(line)["measure"]] = json.loads(line)
     return results
 
@@ -56,12 +54,12 @@ def row(cell: Cell, results: Results) -> list[str]:
     return [
         cell.table,
         cell.name,
-        f"{ours['seconds']:.2f}" if ours else "failed",
+        f"{ours['seconds']:.2f} ({ours['first']:.1f})" if ours else "failed",
         cell.against,
         f"{theirs['seconds']:.2f}" if theirs else "failed" * bool(cell.against),
         f"{ratio:.2f}" if ratio else "",
         f"{cell.target:.2g}{' **missed**' * bool(missed)}" if cell.target else "",
-        both("accuracy", 100, 1),
+        both("accuracy", 100, 2),
         both("memory", 2**-30, 1),
         f"{results[FLOOR]['seconds']:.1f}" if FLOOR in results else "",
     ]
@@ -71,7 +69,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("only", nargs="?", default="", help="a pattern to find in 'TABLE: CELL'")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies each table's rows")
-    parser.add_argument("--seed", type=int, default=7)
+    parser.add_argument("--seed", type=int, default=2027)
     parser.add_argument("--alone", action="store_true", help="skip the peers")
     parser.add_argument("--data", type=Path, default=Path(tempfile.gettempdir(), "id3spark-benchmarks"))
     given = parser.parse_args()
@@ -79,8 +77,9 @@ def main() -> None:
     print("|", " | ".join(HEADING), "|\n|" + " --- |" * len(HEADING), flush=True)
     for table in dict.fromkeys(cell.table for cell in cells):
         chosen = [cell for cell in cells if cell.table == table]
-        measures = [name for cell in chosen for name in (cell.ours, cell.against)] + [FLOOR]
-        measures = [name for name in measures if name.startswith("Ours") or not given.alone]
+        measures = [name for cell in chosen for name in (cell.ours, cell.against)]
+        measures += [FLOOR] * any(name.startswith("Ours") for name in measures)
+        measures = [name for name in measures if name.startswith(("Ours", "Alone")) or not given.alone]
         results = measure(table, written(table, given.data, given.scale, given.seed), measures)
         for cell in chosen:
             print("|", " | ".join(row(cell, results)), "|", flush=True)

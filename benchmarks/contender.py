@@ -58,10 +58,7 @@ class Contender:
         watcher.join()
         self.result = {"seconds": seconds, "memory": peak[0]}
 
-
-class Scan(Contender):
-    """The floor: Spark reads every cell and does nothing with it."""
-
     def scan(self) -> None:
+        """The floor: Spark reads every cell and does nothing with it."""
         with self.timed():
             self.frame().write.format("noop").mode("overwrite").save()

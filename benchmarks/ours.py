@@ -19,17 +19,18 @@ class Ours(Contender):
     def model(self) -> id3spark.Model:
         return id3spark.train(self.train, "label", max_depth=self.table.depth)
 
-    def _train(self, data: Any, **options: Any) -> None:
+    def _train(self, data: Any, **options: Any) -> id3spark.Model:
         with self.timed():
             model = id3spark.train(data(), "label", **options)
         self._grade(model)
+        return model
 
     def _grade(self, model: id3spark.Model) -> None:
         evaluation = model.evaluate(pq.read_table(self.test))
         self.result |= {"accuracy": evaluation.accuracy, "auc": evaluation.auc, "leaves": model.n_leaves}
 
     def train_path(self) -> None:
-        self._train(lambda: self.train, max_depth=self.table.depth)
+        self.model = self._train(lambda: self.train, max_depth=self.table.depth)
 
     def train_frame(self) -> None:
         self._train(self.frame, max_depth=self.table.depth)
@@ -78,3 +79,39 @@ class Ours(Contender):
 
     def train_ten_trials(self) -> None:
         self._train(lambda: self.train, algorithm="c50", trials=10)
+
+    def estimator(self) -> None:
+        with self.timed():
+            fitted = ID3Classifier(maxDepth=self.table.depth).fit(self.frame())
+        self._grade(fitted.model)
+
+    def evaluate(self) -> None:
+        model = self.model
+        with self.timed():
+            model.evaluate(self.train)
+
+    def evaluate_frame(self) -> None:
+        model = self.model
+        with self.timed():
+            model.evaluate(self.frame())
+
+    def save_and_load(self) -> None:
+        model = self.model
+        with tempfile.TemporaryDirectory() as folder, self.timed():
+            model.save(f"{folder}/model.json")
+            id3spark.load(f"{folder}/model.json")
+
+    def write_explained(self) -> None:
+        model = self.model
+        with tempfile.TemporaryDirectory() as folder, self.timed():
+            model.predict(self.frame(), explain=True).write.parquet(f"{folder}/out")
+
+    def write_with_text(self) -> None:
+        """Plain prediction, plus the time that writing the finished leaf and reason columns adds."""
+        model = self.model
+        extra = model.predict(self.frame(), explain=True).select("leaf", "reason").cache()
+        extra.count()
+        with tempfile.TemporaryDirectory() as folder, self.timed():
+            model.predict(self.frame()).write.parquet(f"{folder}/out")
+            extra.write.parquet(f"{folder}/extra")
+        extra.unpersist()

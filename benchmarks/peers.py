@@ -1,5 +1,6 @@
 """The peers, with the preparation that each needs in order to take the same files."""
 
+import tempfile
 from functools import cached_property
 from typing import Any
 
@@ -45,7 +46,12 @@ class MLlib(Contender):
 
     def _learner(self, bins: int) -> Any:
         return DecisionTreeClassifier(
-            labelCol="y", impurity="entropy", maxDepth=self.table.peer_depth, maxBins=bins, cacheNodeIds=True
+            labelCol="y",
+            impurity="entropy",
+            maxDepth=self.table.peer_depth,
+            maxBins=bins,
+            cacheNodeIds=True,
+            maxMemoryInMB=1024,
         )
 
     def _fit(self, frame: Any, learner: Any = None) -> tuple[Any, Any]:
@@ -103,3 +109,38 @@ class MLlib(Contender):
                 lambda bins: GBTClassifier(labelCol="y", maxIter=10, maxBins=bins, cacheNodeIds=True),
             )
         self._grade(model)
+
+    def evaluate(self) -> None:
+        model = self.model
+        with self.timed():
+            accuracy_of("y").evaluate(self._scored(model))
+
+    def save_and_load(self) -> None:
+        tree = self.model[1]
+        with tempfile.TemporaryDirectory() as folder, self.timed():
+            tree.save(f"{folder}/model")
+            type(tree).load(f"{folder}/model")
+
+
+class XGBoost(MLlib):
+    """One tree, on every core."""
+
+    def _learner(self, bins: int) -> Any:
+        from xgboost.collective import Config
+        from xgboost.spark import SparkXGBClassifier
+
+        workers = self.spark.sparkContext.defaultParallelism
+        return SparkXGBClassifier(
+            label_col="y",
+            n_estimators=1,
+            learning_rate=1,
+            max_depth=self.table.peer_depth,
+            max_bin=bins,
+            num_workers=workers,
+            coll_cfg=Config(tracker_host_ip="127.0.0.1"),
+        )
+
+    def _fit(self, frame: Any, learner: Any = None) -> tuple[Any, Any]:
+        """It reads its input once, so a cache would only slow it."""
+        prepared, vectors, bins = self._assembled(frame)
+        return prepared, self._learner(bins).fit(vectors)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pyarrow.dataset as ds
 
-from benchmarks import workloads
+from benchmarks import shapes, workloads
 
 WARM_UP_CELLS = 3_000_000
 _UNQUOTED = ds.CsvFileFormat().make_write_options(quoting_style="none")
@@ -34,6 +34,15 @@ TABLES = {
     "categorical-1M": Table(partial(workloads.write, "categorical"), 1_000_000, 6, 14, bins=32),
     "csv": Table(partial(workloads.write, "categorical"), 5_000_000, 6, 14, bins=32, csv=True),
     "mixed": Table(partial(workloads.write, "mixed"), 3_000_000, None, 10),
+    "noisy": Table(partial(shapes.generated, shapes.noisy), 1_000_000, None, 16),
+    "wide": Table(partial(workloads.write, "numeric", columns=1000), 100_800, 8, 8),
+    "classes": Table(partial(shapes.generated, shapes.hundred_classes), 1_000_000, 10, 10),
+    "values": Table(partial(shapes.generated, shapes.many_values), 1_000_000, None, 5),
+    "files": Table(partial(shapes.generated, shapes.plain, files=2000), 2_000_000, 6, 14, bins=32),
+    "flights": Table(shapes.flights, 0, None, 10),
+    "adult": Table(partial(shapes.public, "adult"), 0, None, 10, bins=64),
+    "connect-4": Table(partial(shapes.public, "connect-4"), 0, None, 20, bins=32),
+    "tiny": Table(partial(shapes.generated, shapes.plain, files=1), 1000, None, 5, bins=32),
 }
 
 
@@ -47,7 +56,7 @@ def written(name: str, folder: Path, scale: float, seed: int) -> Path:
         shutil.rmtree(draft, ignore_errors=True)
         table.write(out=draft, rows=rows, seed=seed)
         data = ds.dataset(draft / "train")
-        small = data.head(min(WARM_UP_CELLS // len(data.schema), max(rows // 10, 1000)))
+        small = data.head(min(WARM_UP_CELLS // len(data.schema), max(data.count_rows() // 10, 1000)))
         for part in ("train", "test"):
             size = len(small) // 4 + 1
             ds.write_dataset(

@@ -9,8 +9,8 @@ from pathlib import Path
 from benchmarks.tables import TABLES
 
 MOST_RUNS = 3
-ENOUGH_SECONDS = 12
-MODULES = {"Ours": "ours", "Scan": "contender"}
+ENOUGH_SECONDS = 10
+MODULES = {"Ours": "ours", "Alone": "processes", "Script": "processes", "Sklearn": "processes"}
 
 
 def main(name: str, table: str, folder: str, *measures: str) -> None:
@@ -18,7 +18,8 @@ def main(name: str, table: str, folder: str, *measures: str) -> None:
     kind = getattr(importlib.import_module(f"benchmarks.{MODULES.get(name, 'peers')}"), name)
     warm_up, contender = kind(TABLES[table], Path(folder, "small")), kind(TABLES[table], Path(folder))
     for measure in measures:
-        getattr(warm_up, measure)()
+        if measure not in ("command", "submit", "scan"):
+            getattr(warm_up, measure)()
         runs: list[dict] = []
         while len(runs) < MOST_RUNS and sum(run["seconds"] for run in runs) < ENOUGH_SECONDS:
             getattr(contender, measure)()

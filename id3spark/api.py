@@ -12,6 +12,8 @@ from id3spark.errors import DataError, OptionError, without_secrets
 from id3spark.evaluation.evaluate import evaluate
 from id3spark.evaluation.metrics import Evaluation
 from id3spark.export import export
+from id3spark.export.nodes import Nodes
+from id3spark.export.page import in_a_frame
 from id3spark.export.text import summary
 from id3spark.export.trace import trace
 from id3spark.learn.holdout import train_with_holdout
@@ -76,9 +78,14 @@ class Model:
     def importances(self) -> dict[str, float]:
         return self.classifier.importances()
 
-    def predict(self, data: Any, *, probabilities: bool = False, threshold: float | None = None) -> Any:
-        """The input's rows and columns, plus `prediction` and `confidence`."""
-        model, outputs = self.classifier.at_threshold(threshold), Outputs(probabilities, self.version)
+    def predict(
+        self, data: Any, *, probabilities: bool = False, explain: bool = False, threshold: float | None = None
+    ) -> Any:
+        """The input's rows and columns, plus `prediction` and `confidence`. `explain` adds `leaf` and `reason`."""
+        model, outputs = (
+            self.classifier.at_threshold(threshold),
+            Outputs(probabilities, self.version, explain),
+        )
         source = source_of(data)
         if isinstance(source, MemorySource):
             return predict_in_memory(model, source, outputs)
@@ -91,7 +98,12 @@ class Model:
         return evaluate(self.classifier.at_threshold(threshold), source_of(data), weight)
 
     def export(self, format: str = "text", *, threshold: float | None = None, **settings: Any) -> str:
+        """text, rules, dot or svg (`depth=` for all but rules); html (`evaluation=`); sql (`dialect=`); or pmml."""
         return export(self.classifier.at_threshold(threshold), format, **settings)
+
+    def nodes(self) -> Any:
+        """A pandas frame with a row for each node, or each rule. `node` is the `leaf` of an explained row."""
+        return Nodes(self.classifier).table().to_pandas()
 
     def trace(self) -> str:
         """Each node's entropy and candidates: all of them after `train(trace=True)`, else the best three."""
@@ -102,6 +114,9 @@ class Model:
 
     def __repr__(self) -> str:
         return summary(self.classifier)
+
+    def _repr_html_(self) -> str:
+        return in_a_frame(self.classifier)
 
 
 def train(

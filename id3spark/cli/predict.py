@@ -32,6 +32,7 @@ from id3spark.errors import OptionError, StorageError
 @flags.flag("keep", "The input's columns to write. Default: all.", type=flags.Names())
 @flags.overwrite
 @flags.switch("probabilities", "Add a column probability_CLASS for each class.")
+@flags.switch("explain", "Add the columns leaf and reason.")
 @flags.threshold
 @flags.switch("allow_drift", "Go on although most of a column's values are unseen or missing.")
 def predict(run: Run) -> Result:
@@ -43,7 +44,10 @@ def predict(run: Run) -> Result:
     from id3spark.spark.watch import Watch
 
     loaded = run.load()
-    model, outputs = loaded.classifier.at_threshold(run.threshold), Outputs(run.probabilities, loaded.version)
+    model, outputs = (
+        loaded.classifier.at_threshold(run.threshold),
+        Outputs(run.probabilities, loaded.version, run.explain),
+    )
     output = _output(run)
     output.check()
     source = run.source()

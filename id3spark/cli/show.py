@@ -4,26 +4,45 @@ import click
 
 from id3spark.cli import flags
 from id3spark.cli.command import Result, Run, command
+from id3spark.errors import OptionError
+
+FORMATS = ("text", "rules", "dot", "svg", "html", "sql", "pmml")
 
 
 @command
 @flags.saved_model
-@flags.flag("format", "Default: text.", type=click.Choice(["text"]), default="text")
+@flags.flag("format", "Default: by the output's ending, else text.", type=click.Choice(FORMATS))
+@flags.flag(
+    "dialect", "Of sql. Default: spark.", type=click.Choice(["spark", "duckdb", "postgres", "postgresql"])
+)
 @flags.flag("output", "Write here instead of printing.", metavar="FILE")
 @flags.overwrite
 @flags.flag("depth", "Show the tree down to this depth.", type=click.IntRange(0))
 @flags.switch("all", "Print the whole tree, however large.")
 @flags.threshold
+@flags.input_table
 def show(run: Run) -> Result:
-    """Print a saved model."""
+    """Print or export a saved model. With an input, the html page has an evaluation on it."""
     from id3spark.api import Model, write_file
 
     run.check_file("output", run.overwrite)
-    model = Model(run.load().classifier.at_threshold(run.threshold))
-    brief = run.format == "text" and not (run.all or run.output) and run.depth is None
-    text = str(model) if brief else model.export(run.format, depth=run.depth)
+    loaded = run.load()
+    model = Model(loaded.classifier.at_threshold(run.threshold))
+    ending = (run.output or "").rsplit(".", 1)[-1].lower()
+    kind, settings = (
+        run.format or (ending if ending in FORMATS else "text"),
+        {"depth": run.depth, "dialect": run.dialect},
+    )
+    if run.input or run.table:
+        if kind != "html":
+            raise OptionError("an input is shown only by --format html. Use `evaluate` for text.")
+        settings["evaluation"] = model.evaluate(run.source())
+    if kind == "html" and run.store:
+        settings["run"] = run.opened_store().record(loaded.version)
+    brief = kind == "text" and not (run.all or run.output or run.dialect) and run.depth is None
+    text = str(model) if brief else model.export(kind, **settings)
     figures = {
-        "format": run.format,
+        "format": kind,
         "leaves": model.n_leaves,
         "depth": model.depth,
         "importances": model.importances,

@@ -8,7 +8,7 @@ import numpy as np
 from id3spark.data.suspects import bare
 from id3spark.data.values import spell
 from id3spark.errors import DataError, some
-from id3spark.evaluation.report import as_text
+from id3spark.evaluation.report import as_html, as_text
 from id3spark.evaluation.tally import CLASS_SHIFT, Outcomes, probability_keys
 
 THRESHOLDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
@@ -41,14 +41,17 @@ class Evaluation:
     threshold: float | None = None
     average_precision: float | None = None
     thresholds: list[dict[str, Any]] = field(default_factory=list)
-    roc: list[list[float]] = field(default_factory=list)
-    """Points of [false positive rate, true positive rate]."""
+    roc: dict[str, list[list[float]]] = field(default_factory=dict)
+    """For the positive class, or each of the first ten, points of [false positive rate, true positive rate]."""
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
     def __repr__(self) -> str:
         return as_text(self.to_dict())
+
+    def _repr_html_(self) -> str:
+        return as_html(self.to_dict())
 
 
 def summarise(outcomes: Outcomes) -> Evaluation:
@@ -71,6 +74,7 @@ def summarise(outcomes: Outcomes) -> Evaluation:
         strict=True,
     )
     known = [area for area in areas if area is not None]
+    drawn = range(min(len(curves), 10)) if model.positive is None else [model.positive]
     binary: dict[str, Any] = {}
     if model.positive is not None:
         binary = curves[model.positive].figures() | {"positive": model.label.texts[model.positive]}
@@ -102,6 +106,7 @@ def summarise(outcomes: Outcomes) -> Evaluation:
             if n
         },
         threshold=model.options.threshold,
+        roc={model.label.texts[k]: curves[k].points() for k in drawn if areas[k] is not None},
         **binary,
     )
 
@@ -125,6 +130,11 @@ class _Curve:
         gained = (np.diff(self.right) * _ratio(self.right, self.right + self.wrong)[1:]).sum()
         return float(gained / self.right[-1]) if self.right[-1] else None
 
+    def points(self) -> list[list[float]]:
+        points = np.stack([self.wrong / self.wrong[-1], self.right / self.right[-1]], axis=1)
+        shown = np.unique(np.searchsorted(points.sum(axis=1), np.linspace(0, 2, _CURVE_POINTS)))
+        return points[shown].round(5).tolist()
+
     def figures(self) -> dict[str, Any]:
         flagged = self.right + self.wrong
         precision, recall = _ratio(self.right, flagged), _ratio(self.right, self.right[-1])
@@ -136,15 +146,11 @@ class _Curve:
             recall[places].tolist(),
             strict=True,
         )
-        points = np.stack([_ratio(self.wrong, self.wrong[-1]), recall], axis=1)
-        along = points.sum(axis=1)
-        shown = np.unique(np.searchsorted(along, np.linspace(0, along[-1], _CURVE_POINTS)))
         return {
             "average_precision": self.average_precision,
             "thresholds": [
                 dict(zip(("threshold", "flagged", "precision", "recall"), row, strict=True)) for row in table
             ],
-            "roc": points[shown].round(5).tolist(),
         }
 
 

@@ -1,6 +1,7 @@
-"""An evaluation as text."""
+"""An evaluation as text or HTML."""
 
 from collections.abc import Sequence
+from html import escape
 from typing import Any
 
 from id3spark.model.conditions import plain
@@ -19,6 +20,26 @@ def as_text(figures: dict[str, Any]) -> str:
     for title, rows in tables(figures):
         lines += ["", title, *aligned(rows)]
     return "\n".join(lines + [""] * bool(remarks(figures)) + remarks(figures))
+
+
+def as_html(figures: dict[str, Any]) -> str:
+    top = [["measure", "value"], *map(list, headline(figures))]
+    found = [(f"On {plural(figures['rows'], 'row')}", top), *tables(figures)]
+    return "".join(
+        [*(table_html(*table) for table in found), *(f"<p>{escape(line)}</p>" for line in remarks(figures))]
+    )
+
+
+def table_html(title: str, rows: Sequence[Sequence[str]], left: int = 1) -> str:
+    def row(cells: Sequence[str], tag: str) -> str:
+        text = ' class="text"'
+        return (
+            "<tr>"
+            + "".join(f"<{tag}{text * (at < left)}>{escape(cell)}</{tag}>" for at, cell in enumerate(cells))
+            + "</tr>"
+        )
+
+    return f"<h3>{escape(title)}</h3><table>{row(rows[0], 'th')}{''.join(row(cells, 'td') for cells in rows[1:])}</table>"
 
 
 def headline(figures: dict[str, Any]) -> list[tuple[str, str]]:

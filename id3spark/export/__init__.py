@@ -5,10 +5,18 @@ from collections.abc import Callable
 from typing import Any
 
 from id3spark.errors import OptionError
-from id3spark.export.text import text
+from id3spark.export import page, picture, pmml, rules, sql, text
 from id3spark.model.classifier import Classifier
 
-FORMATS: dict[str, Callable[..., str]] = {"text": text}
+FORMATS: dict[str, Callable[..., str]] = {
+    "text": text.text,
+    "rules": rules.rules,
+    "dot": picture.dot,
+    "svg": picture.svg,
+    "html": page.html,
+    "sql": sql.sql,
+    "pmml": pmml.pmml,
+}
 
 
 def export(model: Classifier, format: str, **settings: Any) -> str:

@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from id3spark.evaluation.report import amount
+from id3spark.export.nodes import title
 from id3spark.model.classifier import Classifier
 from id3spark.model.conditions import Condition, conditions, describe, plain
-from id3spark.progress import plural
+from id3spark.model.paths import MOST_VALUES
 
-MOST_VALUES = 12
 MOST_CLASSES = 5
 
 
@@ -30,11 +30,7 @@ class Outline:
 
     @property
     def title(self) -> str:
-        model = self.model
-        return (
-            f"{plain(model.label.name)}: {plural(model.n_leaves, 'leaf', 'leaves')}, depth {model.depth}, "
-            f"from {plural(model.training.rows, 'row')} ({model.options.algorithm})"
-        )
+        return f"{plain(self.model.label.name)}: {title(self.model)}"
 
     def children(self, node: int) -> range:
         return range(self.first[node], self.first[node] + self.arity[node])

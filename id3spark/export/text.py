@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from id3spark.evaluation.report import aligned
 from id3spark.export.outline import Outline
-from id3spark.export.rules import rules
+from id3spark.export.rules import first_rules, rules
 from id3spark.model.classifier import Classifier
 from id3spark.model.conditions import ANY, Condition, describe, plain
 from id3spark.progress import plural
@@ -31,7 +31,7 @@ def _trial(model: Classifier, at: int) -> str:
 def summary(model: Classifier) -> str:
     """As many of the top levels as fit on a few screens."""
     if model.rules:
-        return rules(model, SCREEN_NODES // 2)
+        return first_rules(model, SCREEN_NODES // 2)
     outline = Outline(model.alone(0))
     depth = outline.depth_within(SCREEN_NODES, SCREEN_BRANCHES) if model.tree.size > SCREEN_NODES else None
     return _page(outline, depth, True, _trial(model, 0))

@@ -13,9 +13,10 @@ from functools import partial
 import numpy as np
 
 from id3spark.data.parcels import Parcel
+from id3spark.data.tallies import Part, Tallies
 from id3spark.learn.counts import LevelCounts, Sums
 from id3spark.learn.grow import Dataset, grow, root_level
-from id3spark.learn.settings import Settings
+from id3spark.learn.settings import LARGE, Settings
 from id3spark.model.classifier import SMOOTHING, class_rates
 from id3spark.model.routing import Router
 from id3spark.model.tree import Tree
@@ -58,6 +59,23 @@ class _RootCounts(LevelCounts):
         super().count(self._weighted(block))
 
 
+class _Misses(Sums):
+    """How many rows have each number of misses."""
+
+    def count(self, block: Parcel) -> None:
+        self.table += np.bincount(block["misses"], minlength=len(self.table))
+
+
+def _for_trial(settings: Settings, total: float, weights: np.ndarray, rows: np.ndarray) -> Settings:
+    """On a large table, heavy rows would pass for many, and each trial would grow a vast tree around its noise."""
+    if total <= LARGE:
+        return settings
+    inflation = (rows @ weights**2) * rows.sum() / (rows @ weights) ** 2
+    return settings._replace(
+        min_leaf=settings.min_leaf * total / LARGE, min_bits=settings.min_bits * inflation
+    )
+
+
 def boost(
     data: Dataset, root_table: np.ndarray, settings: Settings, trials: int, hand_over: int | None
 ) -> list[Tree]:
@@ -68,9 +86,12 @@ def boost(
         while len(trees) < trials and (trees[-1].counts[trees[-1].arity == 0] > 0).sum(axis=1).max() > 1:
             factors = 1 + EMPHASIS[0] * np.arange(len(trees) + 1) ** EMPHASIS[1]
             marked = blocks.map(Reweighting(trees[-1], settings))
-            blocks, counts = marked.keep(
-                partial(_RootCounts, factors, settings), f"reweighting for trial {len(trees) + 1}"
-            )
+            parts: dict[str, Part] = {
+                "root": (None, partial(_RootCounts, factors, settings)),
+                "misses": (None, partial(_Misses, len(factors))),
+            }
+            blocks, found = marked.keep(partial(Tallies, parts), f"reweighting for trial {len(trees) + 1}")
+            counts, trial = found["root"], _for_trial(settings, total, factors, found["misses"].table)
             cached.close()  # the last trial's copy
             cached.callback(blocks.release)
             data.check([counts.fingerprint])
@@ -80,7 +101,7 @@ def boost(
                 grow(
                     weighted,
                     np.rint(counts.table * scale / settings.quantum) * settings.quantum,
-                    settings,
+                    trial,
                     hand_over,
                 )
             )

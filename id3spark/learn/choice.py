@@ -9,7 +9,7 @@ from id3spark.jit import inner, separate
 from id3spark.learn.criteria import mass, x_log_x
 from id3spark.learn.groups import grouped
 from id3spark.learn.node_table import ALL, KNOWN, NodeTable
-from id3spark.learn.settings import MULTIWAY, TOLERANCE, Settings
+from id3spark.learn.settings import TOLERANCE, Settings
 from id3spark.learn.splits import FREE_BRANCHES, multiway, threshold
 
 UNFIT = -1e6
@@ -29,9 +29,12 @@ class Candidates(NamedTuple):
 
 @separate
 def try_attributes(
-    table: NodeTable, classes: int, central: int, settings: Settings, found: Candidates
+    table: NodeTable, classes: int, central: int, grouping: bool | None, settings: Settings, found: Candidates
 ) -> float:
-    """Returns the node's weight. The attribute `central`, if any, is cut near its median."""
+    """Returns the node's weight. The attribute `central`, if any, is cut near its median.
+
+    `grouping` is None for multiway splits. Numba then leaves the other searches out, and compiles in half the time.
+    """
     total = 0.0
     for k in range(classes):
         table.sums[ALL, k] = 0.0
@@ -62,7 +65,7 @@ def try_attributes(
         )
         if settings.numeric[attribute]:
             removed, bits, branches = threshold(table, low, high, classes, attribute == central, settings)
-        elif settings.branching == MULTIWAY:
+        elif grouping is None:
             removed, bits, branches = multiway(table, low, high, classes, settings)
             bits *= many_valued
         else:

@@ -86,6 +86,7 @@ def _stumps(
         Rows(*map(frozen, rows)),
         settings.frozen(),
         np.full(nodes.size, -1, np.int32) if forced is None else forced.astype(np.int32),
+        None if settings.branching == MULTIWAY else True,
         node_table(settings, int(sizes.max(initial=0)) * attributes + 1),
         np.zeros(-(-settings.bins // 64), np.uint64),
         Candidates(*np.empty((3, attributes)), np.empty(attributes, np.int64)),
@@ -109,6 +110,7 @@ def _search(
     rows: Rows,
     settings: Settings,
     forced: np.ndarray,
+    grouping: bool | None,
     table: NodeTable,
     touched: np.ndarray,
     found: Candidates,
@@ -133,7 +135,7 @@ def _search(
         if classes < 2 or table.starts[1] == 0:  # its rows were fractions too small to keep
             nodes.stop[node] = _NO_SPLIT
             continue
-        weight = try_attributes(table, classes, forced[node] - len(found.gain), settings, found)
+        weight = try_attributes(table, classes, forced[node] - len(found.gain), grouping, settings, found)
         if forced[node] >= 0 and found.branches[forced[node] % len(found.gain)]:
             found.merit[forced[node] % len(found.gain)] = np.inf
         merit = rank(found, settings.tie, nodes.candidates[node], nodes.gains[node])

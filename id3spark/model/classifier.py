@@ -169,15 +169,27 @@ class Classifier:
         )
         return Scores(np.arange(len(codes)), blended / len(self.trees))  # type: ignore[arg-type]
 
-    def ends(self, codes: np.ndarray) -> np.ndarray:
-        """The rule that each row meets, or the first tree's node beyond which it has no one branch."""
-        return self._finder.ends(codes)
+    def ends(self, codes: np.ndarray, decisions: np.ndarray | None = None) -> np.ndarray:
+        """The rule that each row meets, or the node beyond which it has no one branch.
+
+        Of boosted trees, the one that speaks most for the row's decision is taken, and nodes count on from `starts`.
+        """
+        found = [finder.ends(codes) for finder in self._finders]
+        if len(found) == 1:
+            return found[0]
+        support = [rates[nodes, decisions] for rates, nodes in zip(self.rates, found, strict=True)]
+        best = np.argmax(support, axis=0)
+        return (np.array(found)[best, np.arange(len(codes))] + self.starts[best]).astype(np.int32)
 
     @cached_property
-    def _finder(self) -> Router | Matcher:
+    def starts(self) -> np.ndarray:
+        return np.cumsum([0, *(tree.size for tree in self.trees[:-1])])
+
+    @cached_property
+    def _finders(self) -> list[Router] | list[Matcher]:
         if self.rules:
-            return Matcher(self.rules.rules, {at: place for place, at in enumerate(self.tested)})
-        return Router(self._for_coded_rows(self.tree))
+            return [Matcher(self.rules.rules, {at: place for place, at in enumerate(self.tested)})]
+        return [Router(self._for_coded_rows(tree)) for tree in self.trees]
 
     @cached_property
     def _blenders(self) -> list[Router]:

@@ -12,12 +12,14 @@ from id3spark.data.parcels import Parcel
 from id3spark.data.sources import MemorySource
 from id3spark.errors import DataError
 from id3spark.model.classifier import Classifier, Scores
+from id3spark.model.paths import MOST_VALUES, Paths
 
 
 @dataclass(frozen=True)
 class Outputs:
     probabilities: bool = False
     version: int | None = None
+    explain: bool = False
 
     def names(self, model: Classifier) -> list[str]:
         names = [
@@ -25,7 +27,7 @@ class Outputs:
             "confidence",
             *(f"probability_{text}" for text in model.label.texts if self.probabilities),
         ]
-        return names + ["model_version"] * (self.version is not None)
+        return names + ["model_version"] * (self.version is not None) + ["leaf", "reason"] * self.explain
 
     def check(self, model: Classifier, header: Header) -> None:
         """`header` has the columns that the scored table keeps."""
@@ -36,7 +38,7 @@ class Outputs:
                 )
 
     def table(self, model: Classifier, scores: Scores) -> list[np.ndarray]:
-        """Each column's value for each outcome, with the class's number standing for the prediction."""
+        """Each column's value for each outcome, up to `leaf`. The class's number stands for the prediction."""
         rates = scores.probabilities
         decisions = model.decide(rates).astype(np.int32)
         columns = [
@@ -47,11 +49,16 @@ class Outputs:
         return columns + ([] if self.version is None else [np.full(len(rates), self.version, np.int32)])
 
     def rows(self, model: Classifier, codes: np.ndarray) -> list[pa.Array]:
-        """The same for each coded row."""
+        """The same for each coded row, and then its `leaf` if that is wanted."""
         scores = model.score(codes)
-        if len(scores.probabilities) > len(codes):
-            return [pa.array(column) for column in self.table(model, scores.by_row())]
-        return [pa.array(column).take(scores.outcomes) for column in self.table(model, scores)]
+        scores = scores.by_row() if len(scores.probabilities) > len(codes) else scores
+        columns = [pa.array(column[scores.outcomes]) for column in self.table(model, scores)]
+        return columns + ([pa.array(model.ends(codes, columns[0].to_numpy()))] if self.explain else [])
+
+
+def reasons(model: Classifier) -> list[str]:
+    """By `leaf`."""
+    return Paths(model, MOST_VALUES).reasons()
 
 
 def predict_in_memory(model: Classifier, source: MemorySource, outputs: Outputs) -> Any:
@@ -67,6 +74,7 @@ def predict_in_memory(model: Classifier, source: MemorySource, outputs: Outputs)
         parts = [outputs.rows(model, np.zeros((source.table.num_rows, len(fields)), model.code_type))]
     columns = [pa.chunked_array(chunks) for chunks in zip(*parts, strict=True)]
     columns[0] = model.classes.take(columns[0])
+    columns += [pa.array(reasons(model), pa.large_string()).take(columns[-1])] if outputs.explain else []
     added = pa.table(columns, names=outputs.names(model))
     if isinstance(source.data, pa.Table):
         return pa.Table.from_arrays(

@@ -12,6 +12,7 @@ from id3spark.data.sources import Source
 from id3spark.errors import DataError, OptionError
 from id3spark.evaluation.evaluate import tally_staged
 from id3spark.evaluation.metrics import Evaluation, summarise
+from id3spark.export.page import html
 from id3spark.learn.train import prepare_profiled
 from id3spark.model import format
 from id3spark.model.classifier import Classifier, field_for
@@ -21,7 +22,7 @@ from id3spark.retraining.contest import Contest, read_once
 from id3spark.retraining.gate import comparable, objections
 from id3spark.retraining.rule import Rule
 from id3spark.store.changes import changes
-from id3spark.store.versions import MODEL, Versions, number_of
+from id3spark.store.versions import MODEL, PAGE, Versions, number_of
 
 
 @dataclass
@@ -169,7 +170,11 @@ class Run:
             "policy": self.policy.gate(),
             "changes": self.current and changes(self.current, challenger),
         }
-        self.versions.commit(name, {MODEL: format.dumps(challenger)}, record)
+        self.versions.commit(
+            name,
+            {MODEL: format.dumps(challenger), PAGE: html(challenger, evaluation, record).encode()},
+            record,
+        )
         if not found["reasons"]:
             self.versions.point(pointer, name)
         return record

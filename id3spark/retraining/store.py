@@ -81,6 +81,11 @@ class Store:
                     return self.load()
                 raise
 
+    def record(self, version: int) -> Report:
+        """What the run that made a version found."""
+        with explained("read the store", self.path):
+            return Report(self._versions.record(self._versions.find(version)))
+
     def versions(self) -> Listing:
         versions, listed = self._versions, []
         with explained("read the store", self.path):

@@ -14,11 +14,12 @@ from pyspark.sql import functions as F
 
 from id3spark.data.blocks import Blocks, Step, T
 from id3spark.data.parcels import Parcel, unpack
-from id3spark.spark import tasks
+from id3spark.spark import caching, tasks
 from id3spark.spark.jobs import job as named_job
 
 PARTITION_CELLS = 256_000_000
 """Few, large partitions: each costs a task and a count table in every pass."""
+BATCH_BYTES = 16 * 2**20
 FAN_IN = 64
 """About the most tallies that one task adds up."""
 DRIVER_FAN_IN = 2
@@ -32,7 +33,7 @@ class SparkBlocks(Blocks):
     known_partitions: int | None = None
     """At most this many. Asking a DataFrame would run its shuffles."""
     steps: tuple[Step, ...] = ()
-    cached: DataFrame | None = None
+    cached: caching.Kept | None = None
 
     @property
     def parallelism(self) -> int:
@@ -49,10 +50,11 @@ class SparkBlocks(Blocks):
         return self._add_up(self._run(partial(tasks.add_up, self.steps, new)), new, job)
 
     def keep(self, new: Callable[[], T], job: str) -> tuple[Blocks, T]:
-        cached = self._run(partial(tasks.emit_and_add_up, self.steps, new)).persist()
-        kept = replace(self, frame=_cells(cached, "block"), steps=(tasks.unpacked,), cached=cached)
+        cached = caching.keep(self._run(partial(tasks.emit_and_add_up, self.steps, new)), job)
+        partitions = self.known_partitions if cached.same_partitions else None
+        kept = SparkBlocks(_cells(cached.frame, "block"), self.cores, partitions, (tasks.unpacked,), cached)
         try:
-            return kept, self._add_up(cached, new, job)
+            return kept, kept._add_up(cached.frame, new, job)
         except BaseException:
             kept.release()
             raise
@@ -65,14 +67,14 @@ class SparkBlocks(Blocks):
 
     def only(self, to: int) -> Blocks:
         assert self.cached is not None
-        return replace(self, frame=_cells(self.cached.where(f"key = {to}"), "block"))
+        return replace(self, frame=_cells(self.cached.frame.where(f"key = {to}"), "block"))
 
     def collect(self, job: str) -> list[Parcel]:
         return self._collect(self._run(partial(tasks.emit, self.steps, None)), "block", job)
 
     def release(self) -> None:
         if self.cached is not None:
-            self.cached.unpersist()
+            self.cached.release()
 
     def fewer(self, cells: int) -> Blocks:
         wanted = partitions_for(cells, self.parallelism)
@@ -124,4 +126,10 @@ def _map(frame: DataFrame, task: Callable[[tasks.Batches], tasks.Batches]) -> Da
 
 
 def _cells(frame: DataFrame, column: str) -> DataFrame:
-    return frame.select(column).where(F.isnotnull(column))
+    """One column's cells. Spark 3.5 fills an Arrow batch by rows whatever their size, so there nulls pad each."""
+    cells = frame.select(column).where(F.isnotnull(column))
+    if frame.sparkSession.version >= "4":
+        return cells
+    rows = max(int(frame.sparkSession.conf.get("spark.sql.execution.arrow.maxRecordsPerBatch") or 0), 0)
+    padding = f"array_repeat(CAST(NULL AS BINARY), CAST(length({column}) / {BATCH_BYTES} * {rows} AS INT))"
+    return cells.selectExpr(f"explode(concat(array({column}), {padding})) AS {column}")

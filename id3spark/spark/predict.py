@@ -6,13 +6,14 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from id3spark.data.attributes import transposed
 from id3spark.data.columns import Column, Header
 from id3spark.model.classifier import Classifier, Scores
-from id3spark.model.outputs import Outputs
+from id3spark.model.outputs import Outputs, reasons
 from id3spark.spark.features import feature_sql, key_hashes
 from id3spark.spark.frames import KEPT, FrameSource, SparkSource, header_of, quoted
 from id3spark.spark.literals import array_sql
@@ -20,8 +21,8 @@ from id3spark.spark.walk import NODE, walk
 
 MAX_CONSTANTS = 500_000
 """Beyond this, planning the walk takes longer than a UDF loses."""
-_SCORES = "__id3_scores"
-_SQL_TYPES = {"int32": "int", "float64": "double", "object": "string"}
+_SCORES, _LEAF, _REASON = "__id3_scores", "__id3_leaf", "__id3_reason"
+_SQL_TYPES = {"int32": "int", "float64": "double"}
 
 
 def predict(
@@ -42,11 +43,19 @@ def predict(
     frame = source.frame if whole else source.select(typed, [column.name for column in kept])  # type: ignore[attr-defined]
     scored, columns, scratch = score(model, watch(frame), outputs)
     columns[0] = class_sql(model, columns[0])
+    if outputs.explain:  # the texts of a large tree would be too long for a constant of the query
+        texts = reasons(model)
+        known = pd.DataFrame({_LEAF: np.arange(len(texts), dtype=np.int32), _REASON: texts})
+        known = source.spark.createDataFrame(
+            pa.table(known) if source.spark.version >= "4" else known, f"{_LEAF} int, {_REASON} string"
+        )
+        scored = scored.join(F.broadcast(known), F.expr(f"{columns[-1]} = {_LEAF}"), "left")
+        columns.append(_REASON)
     named = [
         f"{column} AS {quoted(name)}" for column, name in zip(columns, outputs.names(model), strict=True)
     ]
     if whole:
-        return scored.selectExpr("*", *named).drop(scratch)
+        return scored.selectExpr("*", *named).drop(scratch, _LEAF, _REASON)
     return scored.selectExpr(
         *(f"{KEPT}{at} AS {quoted(column.name)}" for at, column in enumerate(kept)), *named
     )
@@ -59,7 +68,7 @@ def score(model: Classifier, frame: DataFrame, outputs: Outputs) -> tuple[DataFr
     if walkable(model, len(outputs.names(model))):
         table = outputs.table(model, Scores(np.arange(model.tree.size), model.probabilities))
         columns = [f"{array_sql(column, _SQL_TYPES[column.dtype.name])}[{NODE}]" for column in table]
-        return walk(frame, model, features), columns, NODE
+        return walk(frame, model, features), columns + [NODE] * outputs.explain, NODE
     sample = outputs.rows(model, np.zeros((1, len(features)), model.code_type))
     kinds = [_SQL_TYPES[column.to_numpy(zero_copy_only=False).dtype.name] for column in sample]
     scorer = FeatureScorer(model, outputs)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pyspark.sql import DataFrame, SparkSession
 
 from id3spark.errors import StorageError, some
+from id3spark.spark import caching
 from id3spark.spark.frames import header_of, quoted
 from id3spark.spark.jobs import job, translated
 from id3spark.spark.listing import ENDINGS
@@ -57,7 +58,7 @@ class TableOutput:
                 )
 
     def write(self, frame: DataFrame, approve: Callable[[], None]) -> None:
-        frame.persist()
+        frame, release, _ = caching.keep(frame, "scoring")
         try:
             with job(self.spark, "scoring"):
                 frame.count()
@@ -69,7 +70,7 @@ class TableOutput:
                     kind = ENDINGS[self.format] if self.format else None
                     frame.write.saveAsTable(self.name, kind, partitionBy=list(self.partition_by))
         finally:
-            frame.unpersist()
+            release()
 
     def _insert(self, frame: DataFrame) -> None:
         # Spark takes this only from the session, and without it would empty every partition. Only the

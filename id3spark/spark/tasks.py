@@ -17,8 +17,9 @@ Batches = Iterator[pa.RecordBatch]
 
 def unpacked(batches: Batches) -> Iterator[Parcel]:
     for batch in batches:
-        for cell in batch.column(0).drop_null():
-            yield unpack(cell.as_buffer())
+        cells = batch.column(0)
+        for row in np.flatnonzero(cells.is_valid()):
+            yield unpack(cells[row].as_buffer())
 
 
 def emit(steps: tuple[Step, ...], keys: list[int] | None, batches: Batches) -> Batches:

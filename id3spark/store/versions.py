@@ -20,7 +20,7 @@ from id3spark.model.classifier import Classifier
 from id3spark.store.files import Files
 
 STORE_VERSION = 1
-RECORD, MODEL = "version.json", "model.json"
+RECORD, MODEL, PAGE = "version.json", "model.json", "report.html"
 _VERSION = re.compile(r"\d{6,}-[0-9a-f]{12}")
 _MOVE = re.compile(rf"(\d{{6,}})-([01])-({_VERSION.pattern})")
 

@@ -1,0 +1,25 @@
+"""A model that blends leaves, as a sum that another engine can work out.
+
+Each node passes its weight to the child whose condition holds, or shares it out where the value is missing. A
+choice's score is the sum of each resting weight times that node's utility, and the highest score is predicted.
+"""
+
+import numpy as np
+
+from id3spark.model.classifier import Classifier
+
+
+def blends(model: Classifier) -> bool:
+    return bool(model.tested) and (model.fractional or len(model.trees) > 1)
+
+
+def utilities(model: Classifier) -> tuple[list[np.ndarray], list[int]]:
+    """For each tree, (nodes, choices) from 0 to 1; and the choices in the order in which they win ties."""
+    classes = len(model.class_weights)
+    order, worth = list(range(classes)), np.diag(model.class_weights)
+    if model.options.threshold is not None and model.positive is not None:
+        order, worth = [model.positive, 1 - model.positive], np.eye(2)
+        worth[:, order[1]] = model.options.threshold
+    elif model.costs is not None:
+        worth = model.costs.max() - model.costs
+    return [rates @ worth / worth.max() / len(model.trees) for rates in model.rates], order

@@ -1,0 +1,191 @@
+"""PMML 4.4. A tree or a rule set is a TreeModel. A model that blends leaves is a RegressionModel over each
+node's weight, because engines disagree on PMML's own blending, and it can't take a threshold or costs."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from xml.sax.saxutils import escape, quoteattr
+
+from id3spark import __version__
+from id3spark.data.attributes import Attribute
+from id3spark.errors import OptionError, some
+from id3spark.export.blend import blends, utilities
+from id3spark.model.classifier import Classifier
+from id3spark.model.conditions import ANY, Condition, conditions
+
+_TYPES = {
+    "text": "string",
+    "boolean": "boolean",
+    "integer": "integer",
+    "real": "double",
+    "date": "date",
+    "time": "dateTime",
+}
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_TIE = 1e-12
+Test = tuple[str, list["Test"]] | tuple[str, str, str]
+"""("and" or "or", parts), or (operator, field, value)."""
+
+
+def pmml(model: Classifier) -> str:
+    writer = _Writer(model)
+    used = [model.attributes[at] for at in model.tested]
+    classes = "".join(f"<Value value={each}/>" for each in writer.classes)
+    fields = [f"{_field(attribute)}/>" for attribute in used] + [
+        f"{_field(model.label)}>{classes}</DataField>"
+    ]
+    schema = [
+        f'<MiningField name={_quoted(a.name)} invalidValueTreatment="{"asIs" if a.categorical else "asMissing"}"/>'
+        for a in used
+    ]
+    schema = [
+        "<MiningSchema>",
+        *schema,
+        f'<MiningField name={_quoted(model.label.name)} usageType="target"/>',
+        "</MiningSchema>",
+    ]
+    return "\n".join(
+        [
+            '<?xml version="1.0" encoding="UTF-8"?>',
+            '<PMML xmlns="http://www.dmg.org/PMML-4_4" version="4.4">',
+            f'<Header><Application name="id3spark" version="{__version__}"/></Header>',
+            *("<DataDictionary>", *fields, "</DataDictionary>"),
+            *(writer.regression(schema) if blends(model) else writer.tree(schema)),
+            "</PMML>",
+        ]
+    )
+
+
+def _quoted(text: str) -> str:
+    if _NOT_XML.search(text):
+        raise OptionError(f"PMML is XML, which can't hold the control character in {some([text])}")
+    return quoteattr(text)
+
+
+def _field(attribute: Attribute) -> str:
+    family = attribute.column.family
+    kind = "double" if family == "integer" and not attribute.categorical else _TYPES[family]
+    kind = "float" if attribute.column.type == "float" else kind
+    return f'<DataField name={_quoted(attribute.name)} optype="{"categorical" if attribute.categorical else "continuous"}" dataType="{kind}"'
+
+
+def _value(attribute: Attribute, code: int) -> str:
+    """An instant is written in UTC, since PMML's times have no zone."""
+    text = attribute.texts[code - 1]
+    if attribute.column.family == "time":
+        return text.removesuffix(" UTC").replace(" ", "T")
+    return text.replace("inf", "INF") if attribute.column.family == "real" else text
+
+
+class _Writer:
+    def __init__(self, model: Classifier) -> None:
+        self.model = model
+        self.classes = [_quoted(_value(model.label, code)) for code in range(1, model.label.bins)]
+        self.predicate = cache(lambda condition: _predicate(self._test(condition)))
+
+    def _test(self, condition: Condition) -> Test:
+        attribute = self.model.attributes[condition.attribute]
+        signs = [("notEqual", code) for code in condition.unless] + [
+            ("greaterThan", condition.low),
+            ("lessOrEqual", condition.high % ANY),
+        ]
+        known: list[Test] = [(sign, attribute.name, _value(attribute, code)) for sign, code in signs if code]
+        options: list[Test] = [("isMissing", attribute.name, "")] if condition.missing else []
+        options += [("equal", attribute.name, _value(attribute, code)) for code in condition.codes or ()]
+        if condition.codes is None:
+            options.append(("and", known) if known else ("isNotMissing", attribute.name, ""))
+        return "or", options
+
+    def tree(self, schema: list[str]) -> Iterator[str]:
+        model, rules = self.model, self.model.rules
+        yield '<TreeModel functionName="classification" missingValueStrategy="none" noTrueChildStrategy="returnLastPrediction">'
+        yield from schema
+        yield "<Output>"
+        for text, value in zip(model.label.texts, self.classes, strict=True):
+            yield f'<OutputField name={_quoted(f"probability_{text}")} optype="continuous" dataType="double" feature="probability" value={value}/>'
+        yield "</Output>"
+        counts = (rules.counts if rules else model.tree.counts).tolist()
+        rates, decisions = model.probabilities.tolist(), model.decide(model.probabilities).tolist()
+
+        def opening(node: int, predicate: str) -> str:
+            spread = zip(self.classes, counts[node], rates[node], strict=True)
+            scores = "".join(
+                [
+                    f'<ScoreDistribution value={k} recordCount="{n!r}" probability="{p!r}"/>'
+                    for k, n, p in spread
+                ]
+            )
+            return f'<Node id="{node}" score={self.classes[decisions[node]]} recordCount="{sum(counts[node])!r}">{predicate}{scores}'
+
+        if rules:  # the default is the root, and the first child that holds is taken
+            yield opening(len(counts) - 1, "<True/>")
+            for at, rule in enumerate(rules.rules[:-1]):
+                yield opening(at, _predicate(("and", [self._test(each) for each in rule]))) + "</Node>"
+            yield "</Node>"
+        met, stack = conditions(model.tree), [] if rules else [0]
+        while stack:
+            if (node := stack.pop()) < 0:
+                yield "</Node>"
+            else:
+                yield opening(node, self.predicate(met[node]) if node else "<True/>")
+                stack += [-1, *reversed(model.tree.children(node))]
+        yield "</TreeModel>"
+
+    def regression(self, schema: list[str]) -> Iterator[str]:
+        worth, order = utilities(self.model)
+        yield '<RegressionModel functionName="classification" normalizationMethod="simplemax">'
+        yield from schema
+        yield "<LocalTransformations>"
+        for trial in range(len(worth)):
+            yield from self._weights(trial)
+        yield "</LocalTransformations>"
+        for place, choice in enumerate(order):
+            start = sum(float(each[0, choice]) for each in worth) + _TIE * (len(order) - place)
+            yield f'<RegressionTable intercept="{start!r}" targetCategory={self.classes[choice]}>'
+            for trial, (tree, each) in enumerate(zip(self.model.trees, worth, strict=True)):
+                steps = (each[:, choice] - each[tree.parents, choice]).tolist()
+                yield from (
+                    f'<NumericPredictor name="id3spark:{trial}:{node}" coefficient="{steps[node]!r}"/>'
+                    for node in range(1, tree.size)
+                )
+            yield "</RegressionTable>"
+        yield "</RegressionModel>"
+
+    def _weights(self, trial: int) -> Iterator[str]:
+        tree, applied = self.model.trees[trial], cache(lambda condition: _applied(self._test(condition)))
+        sizes, parents = tree.counts.sum(axis=1).tolist(), tree.parents.tolist()
+        for node, condition in list(enumerate(conditions(tree)))[1:]:
+            missing = (
+                sizes[node] / sizes[parents[node]] if self.model.fractional else float(condition.missing)
+            )
+            share = (
+                f'<Apply function="if">{applied(Condition(condition.attribute, True, ()))}<Constant dataType="double">{missing!r}</Constant>'
+                f'<Apply function="if">{applied(condition)}<Constant dataType="double">1</Constant><Constant dataType="double">0</Constant></Apply></Apply>'
+            )
+            above = f'<Apply function="*"><FieldRef field="id3spark:{trial}:{parents[node]}"/>{share}</Apply>'
+            yield f'<DerivedField name="id3spark:{trial}:{node}" optype="continuous" dataType="double">{above if parents[node] else share}</DerivedField>'
+
+
+def _predicate(test: Test) -> str:
+    if len(test) == 3:
+        value = "" if "Missing" in test[0] else f" value={_quoted(test[2])}"
+        return f'<SimplePredicate field={_quoted(test[1])} operator="{test[0]}"{value}/>'
+    parts = "".join(map(_predicate, test[1]))
+    return (
+        f'<CompoundPredicate booleanOperator="{test[0]}">{parts}</CompoundPredicate>'
+        if len(test[1]) > 1
+        else parts or "<False/>"
+    )
+
+
+def _applied(test: Test) -> str:
+    if len(test) == 3:
+        _quoted(test[2])
+        value = (
+            ""
+            if "Missing" in test[0]
+            else f'<Constant dataType="string">{escape(test[2], {chr(13): "&#13;"})}</Constant>'
+        )
+        return f'<Apply function="{test[0]}"><FieldRef field={_quoted(test[1])}/>{value}</Apply>'
+    parts = "".join(map(_applied, test[1]))
+    return f'<Apply function="{test[0]}">{parts}</Apply>' if len(test[1]) > 1 else parts

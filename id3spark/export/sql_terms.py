@@ -1,0 +1,103 @@
+"""Names, values and conditions as each SQL dialect writes them."""
+
+import math
+from dataclasses import dataclass
+from decimal import Context, Decimal
+from fractions import Fraction
+
+from id3spark.data.attributes import Attribute
+from id3spark.errors import OptionError, some
+from id3spark.model.conditions import ANY, Condition
+
+DIALECTS = ("spark", "duckdb", "postgres")
+_TYPES = {
+    "float": "REAL",
+    "double": "DOUBLE PRECISION",
+    "timestamp": "TIMESTAMPTZ",
+    "timestamp_ntz": "TIMESTAMP",
+    "tinyint": "SMALLINT",
+}
+
+
+@dataclass(frozen=True)
+class Terms:
+    dialect: str
+
+    def name(self, name: str) -> str:
+        if "\0" in name or (self.dialect == "spark" and "${" in name):
+            raise OptionError(
+                f"{self.dialect} SQL can't name the column {some([name])}. Rename it and train again."
+            )
+        quote = "`" if self.dialect == "spark" else '"'
+        return quote + name.replace(quote, 2 * quote) + quote
+
+    def text(self, text: str) -> str:
+        if self.dialect == "spark":  # it would put a variable's value in place of ${name}
+            return "'" + text.replace("\\", "\\\\").replace("'", "\\'").replace("${", "\\u0024{") + "'"
+        if "\0" in text:
+            raise OptionError(f"{self.dialect} SQL can't hold the NUL character in {some([text])}")
+        if self.dialect == "postgres" and "\\" in text:  # the same whatever standard_conforming_strings says
+            return "E'" + text.replace("\\", "\\\\").replace("'", "''") + "'"
+        return "'" + text.replace("'", "''") + "'"
+
+    def cast(self, value: str, kind: str) -> str:
+        return (
+            f"CAST({value} AS {kind.upper() if self.dialect == 'spark' else _TYPES.get(kind, kind.upper())})"
+        )
+
+    def double(self, number: float) -> str:
+        if math.isinf(number):
+            return self.cast("'Infinity'" if number > 0 else "'-Infinity'", "double")
+        return repr(number) if "e" in repr(number) else f"{number!r}e0"
+
+    def typed(self, attribute: Attribute, code: int) -> str:
+        """A value in its column's own type."""
+        text, kind = attribute.texts[code - 1], attribute.column.type
+        if kind in ("string", "boolean"):
+            return self.text(text) if kind == "string" else text.upper()
+        text = text.replace(" UTC", "+00:00").replace("inf", "Infinity")
+        return text if kind == "int" else self.cast(self.text(text), kind)
+
+    def column(self, attribute: Attribute) -> str:
+        """Null where the value is missing. All three engines would take NaN for the largest number."""
+        name = self.name(attribute.name)
+        if attribute.column.type not in ("float", "double"):
+            return name
+        return f"NULLIF({self.cast(name, 'double')}, {self.cast(self.text('NaN'), 'double')})"
+
+    def value(self, attribute: Attribute, code: int) -> str:
+        if attribute.column.type in ("float", "double"):
+            return self.double(attribute.values[code - 1].as_py())
+        if attribute.column.family not in ("integer", "real"):
+            return self.typed(attribute, code)
+        if attribute.categorical:
+            return attribute.texts[code - 1]
+        return _largest_not_above(
+            attribute.values[code - 1].as_py(), getattr(attribute.column.arrow, "scale", 0)
+        )
+
+    def condition(self, condition: Condition, attribute: Attribute) -> str:
+        """True where it is met, and false or null elsewhere."""
+        column, parts = self.column(attribute), []
+        if listed := condition.codes or condition.unless:
+            values = ", ".join(self.value(attribute, code) for code in listed)
+            single = f"{'=' if condition.codes else '<>'} {values}"
+            parts.append(
+                f"{column} {single if len(listed) == 1 else ('IN' if condition.codes else 'NOT IN') + f' ({values})'}"
+            )
+        elif condition.codes is None:
+            ends = [(">", condition.low), ("<=", condition.high % ANY)]
+            parts.append(
+                " AND ".join(f"{column} {sign} {self.value(attribute, code)}" for sign, code in ends if code)
+                or f"{column} IS NOT NULL"
+            )
+        parts += [f"{column} IS NULL"] * condition.missing
+        return parts[0] if len(parts) == 1 else f"({' OR '.join(parts) or 'FALSE'})"
+
+
+def _largest_not_above(threshold: float, scale: int) -> str:
+    """The tree compares doubles. This exact number cuts an integer or decimal column in the same place."""
+    steps = math.floor((Fraction(threshold) + Fraction(math.ulp(threshold)) / 2) * 10**scale)
+    while float(Fraction(steps, 10**scale)) > threshold:
+        steps -= 1 if threshold >= 0 else max(int(math.ulp(threshold) * 10**scale / 4), 1)
+    return f"{Decimal(steps).scaleb(-scale, Context(prec=80)):f}"

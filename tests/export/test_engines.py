@@ -1,0 +1,205 @@
+"""Real engines run each export, and must predict what the model does on every row."""
+
+import glob
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from functools import cache
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pytest
+from chispa import assert_column_equality
+
+import id3spark
+from id3spark.data.columns import columns_of
+from tests.data.test_tables import LABELS, labelled_by
+from tests.support.tables import every_type, predictions, repeated, to_spark
+
+KINDS = {
+    "id3": {"prune": "none"},
+    "categories": {
+        "algorithm": "textbook",
+        "categorical": ["select", "<price>", "day", "small"],
+        "exclude": ["city", "a.b"],
+    },
+    "cart with class weights": {"algorithm": "cart", "class_weight": {"<no>": 3}},
+    "one against the rest": {"branching": "value", "prune": "none"},
+    "c45": {"algorithm": "c45"},
+    "c50 with costs": {"algorithm": "c50", "costs": {"it's": {"<no>": 4}}},
+    "boosted": {"trials": 3, "max_depth": 2},
+    "rules": {"algorithm": "c50", "rules": True},
+    "threshold": {"threshold": 0.2},
+    "blended threshold": {"algorithm": "c50", "threshold": 0.2},
+    "a lone leaf": {"max_depth": 0},
+}
+
+
+@cache
+def case(kind):
+    """The model trains on few rows, so that the rows asked about hold values that it never saw."""
+    seed = list(KINDS).index(kind)
+    table = every_type(seed, 130, gaps=0.04)
+    table = table.filter(pc.not_equal(table["city"], "city 3").fill_null(True))
+    if "threshold" in kind:
+        table = table.set_column(10, "label", pc.equal(table["label"], "it's"))
+    model, asked = (
+        id3spark.train(table, "label", **KINDS[kind]),
+        every_type(100 + seed, 300).drop_columns("label"),
+    )
+    return model, asked, predictions(model, asked)
+
+
+def parity(rows=400):
+    table = pa.table({"x": range(rows), "y": [n % 2 for n in range(rows)]})
+    return id3spark.train(table, "y", algorithm="textbook"), table, table["y"].to_pylist()
+
+
+def long_numbers():
+    table = pa.table(
+        {"x": [sign * (2**60 + 100 * n) for n in range(40) for sign in (1, -1)], "y": np.arange(80) // 14 % 2}
+    )
+    model = id3spark.train(table, "y", algorithm="textbook")
+    return model, table, predictions(model, table)
+
+
+def cases():
+    yield from map(case, KINDS)
+    yield parity()
+    yield long_numbers()
+    for labels in LABELS:
+        yield (
+            id3spark.train(labelled_by(labels), "y"),
+            labelled_by(labels),
+            labelled_by(labels)["y"].to_pylist(),
+        )
+
+
+def test_duckdb():
+    for model, table, expected in cases():
+        database = duckdb.connect()
+        database.register("asked", table)
+        found = database.execute(f"SELECT {model.export('sql', dialect='duckdb')} FROM asked").arrow()
+        assert pa.table(found)[0].to_pylist() == expected
+
+
+def test_spark(spark):
+    for model, table, _ in cases():
+        to_spark(spark, model.predict(table)).createOrReplaceTempView("asked")
+        scored = spark.sql(f"SELECT {model.export('sql')} AS found, prediction FROM asked")
+        assert_column_equality(scored, "found", "prediction")
+
+
+@pytest.fixture(scope="module")
+def postgres():
+    psycopg = pytest.importorskip("psycopg")
+    initdb = max(glob.glob("/usr/lib/postgresql/*/bin/initdb"), default=None) or shutil.which("initdb")
+    if not initdb:
+        pytest.skip("PostgreSQL's server is not installed")
+    user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
+    with tempfile.TemporaryDirectory() as folder, socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+        free.close()
+        if user:
+            shutil.chown(folder, user)
+        control = [
+            os.path.join(os.path.dirname(initdb), "pg_ctl"),
+            "-D",
+            f"{folder}/data",
+            "-l",
+            f"{folder}/log",
+            "-w",
+        ]
+        how = {"user": user, "cwd": folder, "check": True, "stdout": subprocess.DEVNULL}
+        subprocess.run(
+            [initdb, "-D", f"{folder}/data", "-U", "tests", "-A", "trust", "-E", "UTF8", "--no-sync"], **how
+        )
+        subprocess.run([*control, "-o", f"-h 127.0.0.1 -p {port} -k {folder}", "start"], **how)
+        try:
+            with psycopg.connect(host="127.0.0.1", port=port, user="tests", dbname="postgres") as connection:
+                yield connection
+        finally:
+            subprocess.run([*control, "-m", "immediate", "stop"], **how)
+
+
+def test_postgresql(postgres):
+    types = {
+        "string": "text",
+        "double": "float8",
+        "float": "real",
+        "timestamp": "timestamptz",
+        "timestamp_ntz": "timestamp",
+    }
+    postgres.execute("SET TIME ZONE 'Asia/Tokyo'")
+    for model, table, expected in cases():
+        columns = [
+            '"{}" {}'.format(c.name.replace('"', '""'), types.get(c.type, c.type))
+            for c in columns_of(table.schema)
+        ]
+        postgres.execute(f"DROP TABLE IF EXISTS asked; CREATE TABLE asked (n int, {', '.join(columns)})")
+        with postgres.cursor().copy("COPY asked FROM STDIN") as copy:
+            for n, row in enumerate(table.to_pylist()):
+                copy.write_row([n, *row.values()])
+        found = postgres.execute(
+            f"SELECT {model.export('sql', dialect='postgres')} FROM asked ORDER BY n"
+        ).fetchall()
+        assert pa.array([row[0] for row in found], model.classifier.classes.type).to_pylist() == expected
+
+
+@pytest.fixture(scope="module")
+def jpmml():
+    """In a JVM of its own."""
+    module = pytest.importorskip("jpmml_evaluator")
+    backend = module.make_backend("py4j")
+    yield lambda path: module.make_evaluator(str(path), backend=backend).verify()
+    backend.destroyJVM()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_jpmml(jpmml, tmp_path, kind):
+    model, table, expected = case(kind)
+    (tmp_path / "m.pmml").write_text(model.export("pmml"), "utf-8")
+    evaluator = jpmml(tmp_path / "m.pmml")
+
+    def plain(value):
+        if hasattr(value, "isoformat"):
+            return value.isoformat().removesuffix("+00:00")
+        return float(value) if hasattr(value, "quantize") else value
+
+    found = [
+        evaluator.evaluate({name: plain(value) for name, value in row.items()}) for row in table.to_pylist()
+    ]
+    assert [each["label"] for each in found] == expected
+    if kind == "id3":
+        rates = model.predict(table, probabilities=True)["probability_<no>"].to_pylist()
+        assert [each["probability_<no>"] for each in found] == pytest.approx(rates)
+
+
+@pytest.mark.parametrize("kind", ["id3", "boosted", "a lone leaf"])
+def test_graphviz_accepts_the_dot(kind):
+    if not shutil.which("dot"):
+        pytest.skip("Graphviz is not installed")
+    model = case(kind)[0]
+    done = subprocess.run(
+        ["dot", "-Tsvg"], input=model.export("dot", depth=3), capture_output=True, text=True, check=True
+    )
+    assert not done.stderr
+    assert "all rows" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("value", "format", "settings", "reason"),
+    [
+        ("\x01", "pmml", {}, "control character"),
+        ("\0", "sql", {"dialect": "postgres"}, "NUL"),
+        ("a", "sql", {"dialect": "oracle"}, "dialect must be"),
+    ],
+)
+def test_what_a_format_cannot_hold_is_refused(value, format, settings, reason):
+    with pytest.raises(id3spark.OptionError, match=reason):
+        id3spark.train(repeated((value, 0, 5), ("b", 1, 6)), "y").export(format, **settings)

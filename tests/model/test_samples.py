@@ -1,0 +1,34 @@
+"""Files of each released format version must open, whole, in every later release and under any Spark."""
+
+import json
+
+import pytest
+
+import id3spark
+from tests.support.tables import ROOT, churn, to_spark
+
+SAMPLES = sorted((ROOT / "tests/samples").glob("model-*/*.json"))
+
+
+def recorded(path):
+    """What the release that saved the model gave for the first rows of the churn table."""
+    return json.loads(path.with_suffix(".expected").read_text())
+
+
+@pytest.mark.parametrize("path", SAMPLES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_a_saved_sample_scores_as_it_did(path):
+    model, expected = id3spark.load(path), recorded(path)
+    scored = model.predict(churn().slice(0, 60))
+    assert scored["prediction"].to_pylist() == expected["prediction"]
+    assert scored["confidence"].to_pylist() == pytest.approx(expected["confidence"])
+    assert (model.n_leaves, model.rows) == (expected["leaves"], expected["rows"])
+    assert model.importances == pytest.approx(expected["importances"])
+
+
+def test_saved_samples_score_the_same_on_this_spark(spark):
+    assert SAMPLES
+    frame = to_spark(spark, churn().slice(0, 60))
+    for path in SAMPLES:
+        assert [row.prediction for row in id3spark.load(path).predict(frame).collect()] == recorded(path)[
+            "prediction"
+        ]

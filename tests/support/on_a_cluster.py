@@ -1,0 +1,35 @@
+"""Submitted by test_deployments to two executor processes. One of them is killed while it counts a level."""
+
+import os
+import signal
+import subprocess
+import sys
+from importlib.util import find_spec
+
+from pyspark.sql import SparkSession
+
+import id3spark
+from id3spark.learn import grow
+
+data, folder = sys.argv[1:]
+
+
+class Fatal(grow.LevelCounts):
+    def count(self, block):
+        if self.level.tree.depth[self.level.nodes[0]] == 2 and not os.path.exists(f"{folder}/killed"):
+            with open(f"{folder}/killed", "x"):
+                executor = int(subprocess.check_output(["ps", "-o", "ppid=", "-p", str(os.getppid())]))
+            assert b"CoarseGrainedExecutorBackend" in subprocess.check_output(
+                ["ps", "-ww", "-o", "args=", "-p", str(executor)]
+            )
+            os.kill(executor, signal.SIGKILL)
+        super().count(block)
+
+
+spark = SparkSession.builder.getOrCreate()
+origins = spark.sparkContext.parallelize(range(2), 2).map(lambda _: find_spec("id3spark").origin).collect()
+assert all("id3spark.zip" in origin for origin in origins), origins
+grow.LevelCounts = Fatal
+model = id3spark.train(spark.read.parquet(data).repartition(4), "churn", hand_over=150)
+model.save(f"{folder}/model.json")
+model.predict(data).write.parquet(f"{folder}/scored")
