@@ -32,7 +32,7 @@ def pmml(model: Classifier) -> str:
     used = [model.attributes[at] for at in model.tested]
     classes = "".join(f"<Value value={each}/>" for each in writer.classes)
     fields = [f"{_field(attribute)}/>" for attribute in used] + [
-        f"{_field(model.label)}>{classes}</DataField>"
+        f"{_field(model.label, label=True)}>{classes}</DataField>"
     ]
     schema = [
         f'<MiningField name={_quoted(a.name)} invalidValueTreatment="{"asIs" if a.categorical else "asMissing"}"/>'
@@ -62,9 +62,10 @@ def _quoted(text: str) -> str:
     return quoteattr(text)
 
 
-def _field(attribute: Attribute) -> str:
+def _field(attribute: Attribute, label: bool = False) -> str:
     family = attribute.column.family
-    kind = "double" if family == "integer" and not attribute.categorical else _TYPES[family]
+    small = attribute.categorical and attribute.column.type != "bigint"  # engines hold an integer in 32 bits
+    kind = "double" if family == "integer" and not (small or label) else _TYPES[family]
     kind = "float" if attribute.column.type == "float" else kind
     return f'<DataField name={_quoted(attribute.name)} optype="{"categorical" if attribute.categorical else "continuous"}" dataType="{kind}"'
 

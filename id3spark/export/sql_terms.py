@@ -97,7 +97,7 @@ class Terms:
 
 def _largest_not_above(threshold: float, scale: int) -> str:
     """The tree compares doubles. This exact number cuts an integer or decimal column in the same place."""
-    steps = math.floor((Fraction(threshold) + Fraction(math.ulp(threshold)) / 2) * 10**scale)
-    while float(Fraction(steps, 10**scale)) > threshold:
-        steps -= 1 if threshold >= 0 else max(int(math.ulp(threshold) * 10**scale / 4), 1)
+    midway = (Fraction(threshold) + Fraction(math.nextafter(threshold, math.inf))) / 2
+    steps = math.floor(midway * 10**scale)
+    steps -= float(Fraction(steps, 10**scale)) > threshold
     return f"{Decimal(steps).scaleb(-scale, Context(prec=80)):f}"

@@ -83,14 +83,13 @@ def test_duckdb():
     for model, table, expected in cases():
         database = duckdb.connect()
         database.register("asked", table)
-        found = database.execute(f"SELECT {model.export('sql', dialect='duckdb')} FROM asked").arrow()
+        found = database.sql(f"SELECT {model.export('sql', dialect='duckdb')} FROM asked")
         assert pa.table(found)[0].to_pylist() == expected
 
 
 def test_spark(spark):
     for model, table, _ in cases():
-        to_spark(spark, model.predict(table)).createOrReplaceTempView("asked")
-        scored = spark.sql(f"SELECT {model.export('sql')} AS found, prediction FROM asked")
+        scored = to_spark(spark, model.predict(table)).selectExpr(f"{model.export('sql')} AS found", "prediction")
         assert_column_equality(scored, "found", "prediction")
 
 
@@ -157,7 +156,7 @@ def jpmml():
     module = pytest.importorskip("jpmml_evaluator")
     backend = module.make_backend("py4j")
     yield lambda path: module.make_evaluator(str(path), backend=backend).verify()
-    backend.destroyJVM()
+    module.py4j.Py4JBackend.destroyGateway()
 
 
 @pytest.mark.parametrize("kind", KINDS)

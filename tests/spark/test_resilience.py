@@ -27,7 +27,7 @@ def evict(spark):
     context = spark.sparkContext._jsc
     assert context.getPersistentRDDs()
     for number in context.getPersistentRDDs():
-        context.sc().env().blockManager().master().removeRdd(number, True)
+        spark.sparkContext._jvm.org.apache.spark.SparkEnv.get().blockManager().master().removeRdd(number, True)
 
 
 def opened(spark, path, how):

@@ -127,7 +127,7 @@ function search() {
       state.open.add(data.parent[node]);
     }
   }
-  if (!state.query) unfoldWithin(45);
+  if (!state.query) unfoldWithin(60);
   byId("found").textContent = state.query ? `${number(found.length)} found` + (found.length > 25 ? "; the 25 largest are unfolded" : "") : "";
   drawTree();
   drawRules();
