@@ -90,21 +90,13 @@ class _Writer:
                 ]
             )
             packed.append(f"CAST(ROUND({total} * 1e12) AS BIGINT) * {count} + {count - 1 - place}")
-        cases = " ".join(
-            f"WHEN {count - 1 - place} THEN {self.classes[choice]}" for place, choice in enumerate(order)
+        winner, ranked = (
+            "GREATEST(\n" + ",\n".join(packed) + ")",
+            [self.classes[choice] for choice in reversed(order)],
         )
-        if self.terms.dialect == "postgres":
-            return "CASE MOD(GREATEST(\n" + ",\n".join(packed) + f"), {count}) {cases} END"
-        # The other two would copy the operand of a CASE into each of its branches.
-        listed, place = (
-            ", ".join(self.classes[choice] for choice in reversed(order)),
-            "GREATEST(\n" + ",\n".join(packed) + f") % {count}",
-        )
-        return (
-            f"array({listed})[CAST({place} AS INT)]"
-            if self.terms.dialect == "spark"
-            else f"[{listed}][{place} + 1]"
-        )
+        if self.terms.dialect == "spark":
+            return f"array({', '.join(ranked)})[CAST(MOD({winner}, {count}) AS INT)]"
+        return f"(ARRAY[{', '.join(ranked)}])[MOD({winner}, {count}) + 1]"
 
     def _sum_shape(self, tree: Tree) -> tuple[list[int], list[str]]:
         """Each node's parent, and the share of the parent's weight that reaches it."""

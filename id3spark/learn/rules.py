@@ -75,7 +75,8 @@ def _generalised(
     tips = np.flatnonzero((tree.arity == 0) & (tree.depth > 0))
     found: dict[Rule, tuple[float, int, np.ndarray]] = {}
     for leaf in tips[np.argsort(-tree.counts[tips].sum(axis=1), kind="stable")[:MOST_LEAVES]].tolist():
-        path, node = [], leaf
+        path: list[Condition] = []
+        node = leaf
         while node:
             path.insert(0, met[node])
             node = parents[node]

@@ -89,7 +89,9 @@ def _stumps(
         None if settings.branching == MULTIWAY else True,
         node_table(settings, int(sizes.max(initial=0)) * attributes + 1),
         np.zeros(-(-settings.bins // 64), np.uint64),
-        Candidates(*np.empty((3, attributes)), np.empty(attributes, np.int64)),
+        Candidates(
+            np.empty(attributes), np.empty(attributes), np.empty(attributes), np.empty(attributes, np.int64)
+        ),
         children,
         removed,
     )

@@ -72,9 +72,7 @@ class Settings(NamedTuple):
         return code_type(int(np.diff(self.offsets).max()))
 
     def frozen(self) -> "Settings":
-        return self._replace(
-            **{name: frozen(part) for name, part in self._asdict().items() if isinstance(part, np.ndarray)}
-        )
+        return self._make(frozen(part) if isinstance(part, np.ndarray) else part for part in self)
 
 
 def settings_for(coding: Coding, options: Options, ranks: int) -> Settings:

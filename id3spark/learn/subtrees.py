@@ -145,7 +145,8 @@ def _finish(batch: Open, settings: Settings) -> Tree:
     while opened:
         stumps, below = _step(opened, size, settings)
         grafts.append((opened.places, stumps))
-        opened, size = below, size + stumps.size - opened.nodes.size
+        size += stumps.size - opened.nodes.size
+        opened = below
         check_size(size, settings)
     forest = graft(batch.nodes, grafts)
     if settings.raising:

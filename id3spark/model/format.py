@@ -123,16 +123,13 @@ def _rules_json(rules: RuleSet) -> list[dict[str, Any]]:
 
 
 def _rules(entries: list[dict[str, Any]], attributes: list[Attribute], classes: int) -> RuleSet:
-    rules = [
-        tuple(
-            Condition(
-                **{name: tuple(value) if isinstance(value, list) else value for name, value in each.items()}
-            )
-            for each in entry["if"]
+    def condition(entry: dict[str, Any]) -> Condition:
+        return Condition(
+            **entry | {name: tuple(entry[name]) for name in ("codes", "unless") if name in entry}
         )
-        for entry in entries
-    ]
-    for each in (condition for rule in rules for condition in rule):
+
+    rules = [tuple(map(condition, entry["if"])) for entry in entries]
+    for each in (part for rule in rules for part in rule):
         codes = [*(each.codes or ()), *each.unless, each.low, 0 if each.high == ANY else each.high]
         _require(
             each.attribute >= 0 and all(0 <= code < attributes[each.attribute].bins for code in codes),

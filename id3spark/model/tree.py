@@ -151,10 +151,10 @@ def add_leaves(tree: Tree, nodes: np.ndarray, codes: np.ndarray, counts: np.ndar
         np.append(np.arange(tree.size), np.concatenate(children)),
         np.concatenate(routes, axis=1).astype(np.int32),
     )
-    return Tree(
-        *(array[copied] for array in tree[:-2]),
-        np.append(tree.route_code, table[0]),
-        np.append(tree.route_branch, table[1]),
+    return tree._replace(
+        **{name: getattr(tree, name)[copied] for name in NODE_FIELDS},
+        route_code=np.append(tree.route_code, table[0]),
+        route_branch=np.append(tree.route_branch, table[1]),
     )
 
 

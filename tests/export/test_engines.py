@@ -89,7 +89,9 @@ def test_duckdb():
 
 def test_spark(spark):
     for model, table, _ in cases():
-        scored = to_spark(spark, model.predict(table)).selectExpr(f"{model.export('sql')} AS found", "prediction")
+        scored = to_spark(spark, model.predict(table)).selectExpr(
+            f"{model.export('sql')} AS found", "prediction"
+        )
         assert_column_equality(scored, "found", "prediction")
 
 

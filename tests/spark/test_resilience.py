@@ -27,7 +27,7 @@ def evict(spark):
     context = spark.sparkContext._jsc
     assert context.getPersistentRDDs()
     for number in context.getPersistentRDDs():
-        spark.sparkContext._jvm.org.apache.spark.SparkEnv.get().blockManager().master().removeRdd(number, True)
+        context.sc().unpersistRDD(number, True)  # drops the blocks; the DataFrame still counts as cached
 
 
 def opened(spark, path, how):
