@@ -20,6 +20,8 @@ from id3spark.data.staging import hashes_of, rows_in, take
 from id3spark.errors import DataError
 
 EXACT_ROWS = 100_000
+EXACT_VALUES = 4_000_000
+"""Shared among the numeric columns, as are the sample's cells."""
 MAX_VALUES = 1_000_000
 MAX_CLASSES = 4_096
 SAMPLE_ROWS_PER_BIN = 64
@@ -76,10 +78,11 @@ class Profile:
         self.max_bins = max_bins
         fields = layout.fields[: layout.label + 1]
         self.numeric = [at for at, field in enumerate(fields) if not field.categorical]
+        exact = max(min(EXACT_ROWS, EXACT_VALUES // max(len(self.numeric), 1)), max_bins)
         self.distinct = [
             Distinct(values.key_type(field.column), MAX_VALUES)
             if field.categorical
-            else Distinct(pa.float64(), EXACT_ROWS)
+            else Distinct(pa.float64(), exact)
             for field in fields
         ]
         self.distinct[layout.label].limit = MAX_CLASSES
@@ -166,9 +169,11 @@ class Profile:
 
     def _lowest(self, hashes: np.ndarray) -> np.ndarray:
         """Positions of the distinct hashes that can belong to the sample."""
-        size = min(SAMPLE_ROWS_PER_BIN * self.max_bins, 2**18) if self.numeric else 0
-        if size == 0:
+        if not self.numeric:
             return np.empty(0, np.int64)
+        size = min(
+            SAMPLE_ROWS_PER_BIN * self.max_bins, max(EXACT_VALUES // len(self.numeric), 8 * self.max_bins)
+        )
         full = len(self._sample_hashes) == size
         rows = np.flatnonzero(hashes <= self._sample_hashes[-1]) if full else np.arange(len(hashes))
         return rows[np.unique(hashes[rows], return_index=True)[1][:size]]
@@ -182,7 +187,7 @@ class Profile:
 
 def _add_numbers(distinct: Distinct, numbers: np.ndarray) -> None:
     # A continuous column overflows on its first rows, which spares hashing the rest.
-    pieces: Iterable[np.ndarray] = np.split(numbers, [4 * distinct.limit])
+    pieces: Iterable[np.ndarray] = np.split(numbers, [2 * distinct.limit])
     for piece in pieces:
         if distinct.open and len(piece):
             found = pc.unique(pa.array(piece)).to_numpy()

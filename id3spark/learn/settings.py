@@ -7,7 +7,7 @@ Attributes lie end to end on one bin axis, each starting with its missing bin:
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -72,7 +72,8 @@ class Settings(NamedTuple):
         return code_type(int(np.diff(self.offsets).max()))
 
     def frozen(self) -> "Settings":
-        return self._make(frozen(part) if isinstance(part, np.ndarray) else part for part in self)
+        parts: list[Any] = [frozen(part) if isinstance(part, np.ndarray) else part for part in self]
+        return Settings(*parts)
 
 
 def settings_for(coding: Coding, options: Options, ranks: int) -> Settings:

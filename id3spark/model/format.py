@@ -124,9 +124,8 @@ def _rules_json(rules: RuleSet) -> list[dict[str, Any]]:
 
 def _rules(entries: list[dict[str, Any]], attributes: list[Attribute], classes: int) -> RuleSet:
     def condition(entry: dict[str, Any]) -> Condition:
-        return Condition(
-            **entry | {name: tuple(entry[name]) for name in ("codes", "unless") if name in entry}
-        )
+        lists: dict[str, Any] = {name: tuple(entry[name]) for name in ("codes", "unless") if name in entry}
+        return Condition(**entry | lists)
 
     rules = [tuple(map(condition, entry["if"])) for entry in entries]
     for each in (part for rule in rules for part in rule):
