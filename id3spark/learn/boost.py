@@ -96,7 +96,9 @@ def boost(
             cached.callback(blocks.release)
             data.check([counts.fingerprint])
             scale = total / counts.table[0, : settings.offsets[1]].sum()
-            weighted = replace(data, blocks=blocks.map(partial(_weighted, factors * scale, settings.quantum)))
+            weighted = replace(
+                data, weighted=True, blocks=blocks.map(partial(_weighted, factors * scale, settings.quantum))
+            )
             trees.append(
                 grow(
                     weighted,

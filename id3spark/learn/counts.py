@@ -72,6 +72,18 @@ class LevelCounts(Sums):
             _count(codes, labels, arrivals, frozen(self.level.settings.offsets), self.table)
 
 
+class NodeRows(Sums):
+    """How many rows reach each open node, whatever their weight."""
+
+    def __init__(self, level: Level) -> None:
+        super().__init__(len(level.nodes))
+        self.level = level
+
+    def count(self, block: Parcel) -> None:
+        for arrivals in self.level.arrivals(block):
+            self.table += np.bincount(arrivals.nodes + 1, minlength=len(self.table) + 1)[1:]
+
+
 @inner
 def count_row(codes: np.ndarray, label: int, weight: float, offsets: np.ndarray, table: np.ndarray) -> None:
     for attribute in range(len(codes)):

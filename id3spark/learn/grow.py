@@ -20,7 +20,7 @@ from id3spark.data.blocks import CORES, Blocks, MemoryBlocks
 from id3spark.data.coding import CHANGED
 from id3spark.data.tallies import Tallies
 from id3spark.errors import DataError
-from id3spark.learn.counts import Level, LevelCounts
+from id3spark.learn.counts import Level, LevelCounts, NodeRows
 from id3spark.learn.lookahead import choose
 from id3spark.learn.prune import prune
 from id3spark.learn.raising import RAISING_ROWS
@@ -46,6 +46,7 @@ class Dataset:
     blocks: Blocks
     rows: int
     fingerprint: int
+    weighted: bool
 
     def check(self, fingerprints: Iterable[np.ndarray]) -> None:
         """A lost block is rebuilt from the source, which may have changed since."""
@@ -76,20 +77,24 @@ def root_level(settings: Settings) -> Level:
 def grow(data: Dataset, root_table: np.ndarray, settings: Settings, hand_over_rows: int | None) -> Tree:
     """The pruned tree. `root_table` is the root's counts: (1, bins, classes)."""
     tree = leaves(root_table[:, : settings.offsets[1]].sum(axis=1), 0, settings.ranks)
-    rows_per_weight = data.rows / tree.counts.sum()
     task_rows = _task_rows(settings)
     if hand_over_rows is None:
         hand_over_rows = min(task_rows, max(SMALL_ROWS, int(1.25 * data.rows / data.blocks.parallelism)))
     per_pass = max(1, TABLE_BYTES // root_table.nbytes)
-    nodes, small = still_open(tree, 0, settings), [np.empty(0, np.int64)]
+    nodes, small, sizes = still_open(tree, 0, settings), [np.empty(0, np.int64)], [np.empty(0)]
     while len(nodes):
         weights, depth = tree.counts[nodes].sum(axis=1), tree.depth[nodes[0]]
-        fits = (weights * rows_per_weight <= hand_over_rows) & (depth > 0)
+        rows = weights * (data.rows / tree.counts[0].sum())
+        if depth and data.weighted and data.rows > 2 * task_rows and rows.min() <= hand_over_rows:
+            # A node of little weight may still have more rows than a task can hold.
+            rows = data.total(partial(NodeRows, Level(tree, nodes, settings)), f"sizing level {depth}").table
+        fits = (rows <= hand_over_rows) & (depth > 0)
         fits &= (
             fits.all() or len(nodes) > per_pass
         )  # while a pass is due anyway, it may as well count every node
         fits |= settings.raising & (weights <= RAISING_ROWS)
         small.append(nodes[fits])
+        sizes.append(rows[fits])
         nodes, start, grafts = nodes[~fits], tree.size, []
         for first in range(0, len(nodes), per_pass):
             level = Level(tree, nodes[first : first + per_pass], settings)
@@ -103,15 +108,13 @@ def grow(data: Dataset, root_table: np.ndarray, settings: Settings, hand_over_ro
         nodes = still_open(tree, start, settings)
     nodes = np.concatenate(small)
     if len(nodes):
-        tree = _finish_in_tasks(
-            data, Level(tree, nodes, settings), tree.counts[nodes].sum(axis=1) * rows_per_weight
-        )
+        tree = _finish_in_tasks(data, Level(tree, nodes, settings), np.concatenate(sizes))
     return prune(tree, settings)
 
 
 def _finish_in_tasks(data: Dataset, level: Level, rows: np.ndarray) -> Tree:
     waves = math.ceil(rows.sum() / _task_rows(level.settings) / data.blocks.parallelism)
-    plan = hand_over(level, rows, min(waves * data.blocks.parallelism, math.ceil(rows.sum() / 10_000)))
+    plan = hand_over(level, rows, min(max(waves, 1) * data.blocks.parallelism, int(rows.sum() // 10_000) + 1))
     gathered = data.blocks.pipe(plan.scatter).shuffle(len(plan.starts) - 1)
     forests = gathered.pipe(plan.finish).collect(f"finishing {plural(len(rows), 'subtree')} in tasks")
     data.check(forest["fingerprint"] for forest in forests)

@@ -4,12 +4,10 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 
 from id3spark import progress
-from id3spark.data.attributes import Attribute
 from id3spark.data.blocks import Blocks
 from id3spark.data.coding import Coding, choose_coding
 from id3spark.data.layout import Layout
@@ -20,18 +18,16 @@ from id3spark.errors import some
 from id3spark.learn.boost import boost
 from id3spark.learn.classes import check_classes, class_weights, positive_class
 from id3spark.learn.counts import LevelCounts
+from id3spark.learn.finishing import histogram, with_used_thresholds
 from id3spark.learn.grow import Dataset, root_level
 from id3spark.learn.rules import rule_set
 from id3spark.learn.sample import RowSample
 from id3spark.learn.settings import settings_for
 from id3spark.learn.winnow import winnow
 from id3spark.model.classifier import Classifier, Training
-from id3spark.model.conditions import ANY, Condition
 from id3spark.model.format import RANKS
 from id3spark.model.tree import as_leaves
 from id3spark.options import Options
-
-HISTOGRAM_BINS = 100
 
 
 @dataclass(frozen=True)
@@ -70,7 +66,7 @@ class Prepared:
             )
         by_attribute = np.split(self.root_table[0].sum(axis=1), settings.offsets[1:-1])
         histograms = [
-            _histogram(*pair)
+            histogram(*pair)
             for pair in zip(coding.attributes, by_attribute, strict=True)
             if not for_coded_rows
         ]
@@ -79,7 +75,7 @@ class Prepared:
         model = Classifier(
             coding.label, coding.attributes, trees, rules, options, weights, costs, positive, training
         )
-        return model if for_coded_rows else _with_used_thresholds(model)
+        return model if for_coded_rows else with_used_thresholds(model)
 
     @cached_property
     def _sample(self) -> Parcel:
@@ -118,59 +114,8 @@ def prepare_profiled(
     root = root_level(settings_for(coding, options, RANKS))
     blocks, counts = coded.keep(partial(LevelCounts, root), "coding the rows and counting level 0")
     try:
-        data = Dataset(blocks, profile.rows, profile.fingerprint)
+        data = Dataset(blocks, profile.rows, profile.fingerprint, profile.layout.weighted)
         data.check([counts.fingerprint])
         yield Prepared(data, coding, counts.table, profile.unlabelled)
     finally:
         blocks.release()
-
-
-def _histogram(attribute: Attribute, counts: np.ndarray) -> dict[str, Any]:
-    """How an attribute's training values are spread, for drift. An edge is the largest value of its bin."""
-    missing, known, edges = counts[0], counts[1:], {}
-    if not attribute.categorical:
-        running = np.cumsum(known)
-        ends = np.unique(np.searchsorted(running, np.linspace(0, known.sum(), HISTOGRAM_BINS + 1)))
-        ends = ends[ends < len(known)]
-        known = np.diff(running[ends], prepend=0)
-        edges = {"edges": np.nan_to_num(attribute.values.to_numpy()[ends]).tolist()}
-    whole = (counts == np.rint(counts)).all() and counts.sum() < 2**53
-    return {
-        "missing": float(missing),
-        "counts": (known.astype(np.int64) if whole else known).tolist(),
-    } | edges
-
-
-def _with_used_thresholds(model: Classifier) -> Classifier:
-    """Keep only the candidate values that became thresholds, and renumber the cuts to match."""
-    tested = np.concatenate([tree.attribute for tree in model.trees])
-    cuts, attributes = np.concatenate([tree.cut for tree in model.trees]), list(model.attributes)
-    thresholds, rules = np.flatnonzero(cuts >= 0), model.rules.rules if model.rules else []
-    numbers: dict[int, dict[int, int]] = {}
-    for at, attribute in enumerate(model.attributes):
-        if not attribute.categorical:
-            nodes = thresholds[tested[thresholds] == at]
-            limits = [
-                end
-                for rule in rules
-                for c in rule
-                if c.attribute == at
-                for end in (c.low, c.high)
-                if 0 < end < ANY
-            ]
-            used = np.union1d(cuts[nodes], limits).astype(np.int64)
-            cuts[nodes] = np.searchsorted(used, cuts[nodes]) + 1
-            attributes[at] = replace(attribute, values=attribute.values.take(used - 1))
-            numbers[at] = {cut: place for place, cut in enumerate(used.tolist(), 1)}
-
-    def renumbered(condition: Condition) -> Condition:
-        places = numbers.get(condition.attribute, {})
-        return replace(condition, low=places.get(condition.low, 0), high=places.get(condition.high, ANY))
-
-    by_tree = np.split(cuts, np.cumsum([tree.size for tree in model.trees])[:-1])
-    return replace(
-        model,
-        attributes=attributes,
-        trees=[tree._replace(cut=cut) for tree, cut in zip(model.trees, by_tree, strict=True)],
-        rules=model.rules and replace(model.rules, rules=[tuple(map(renumbered, rule)) for rule in rules]),
-    )

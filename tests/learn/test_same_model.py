@@ -51,3 +51,15 @@ def test_pandas_and_arrow_give_one_model():
     table = every_type(2).drop_columns(["select", "<price>"])
     frame = table.to_pandas().astype({"city": "category"})
     assert saved(id3spark.train(frame, "label")) == saved(id3spark.train(table, "label"))
+
+
+def test_a_light_node_with_many_rows_is_not_handed_to_one_task(monkeypatch):
+    table = every_type(0, 3000)
+    table = table.append_column("w", pa.array(np.where(table["x`y"].fill_null(False), 1000.0, 1.0)))
+    expected, handed, joined = saved(id3spark.train(table, "label", weight="w")), [], subtrees._joined
+    monkeypatch.setattr(grow, "_task_rows", lambda _: 200)
+    monkeypatch.setattr(
+        subtrees, "_joined", lambda pieces, settings: handed.append(joined(pieces, settings)) or handed[-1]
+    )
+    assert saved(id3spark.train(table, "label", weight="w")) == expected
+    assert max(np.diff(bounds).max() for _, bounds in handed) <= 200
