@@ -114,3 +114,10 @@ def test_a_column_gone_strange_stops_the_job_before_it_publishes(cli, tmp_path, 
     assert cli("predict", where="support_calls > 3", **given).status == 0
     assert cli("predict", allow_drift=True, overwrite=True, **given).status == 0
     assert cli("predict", **given | {"input": CHURN}, overwrite=True).status == 0
+
+
+def test_no_rows_give_an_output_with_none(cli, given, tmp_path):
+    pq.write_table(repeated(("a", "no", 5)), tmp_path / "in.parquet")
+    given |= {"input": tmp_path / "in.parquet", "where": "1 = 0", "json": True}
+    assert cli("predict", output=tmp_path / "none.csv", **given).json["rows"] == 0
+    assert cli("predict", output=tmp_path / "none", partition_by="x", **given).json["rows"] == 0
