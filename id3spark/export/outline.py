@@ -18,7 +18,6 @@ class Outline:
     def __init__(self, model: Classifier) -> None:
         self.model = model
         self.tree = model.tree
-        self.first: list[int] = self.tree.first.tolist()
         self.arity: list[int] = self.tree.arity.tolist()
         self.depth: list[int] = self.tree.depth.tolist()
         self.decisions: list[int] = model.decide(model.probabilities).tolist()
@@ -32,9 +31,6 @@ class Outline:
     def title(self) -> str:
         return f"{plain(self.model.label.name)}: {title(self.model)}"
 
-    def children(self, node: int) -> range:
-        return range(self.first[node], self.first[node] + self.arity[node])
-
     def walk(self, depth: int | None = None, widest: int | None = None) -> Iterator[int]:
         """Nodes in reading order, down to a depth, and only the heaviest branches of a wide split."""
         stack = [0]
@@ -44,7 +40,7 @@ class Outline:
                 stack += reversed(self.heaviest(node, widest))
 
     def heaviest(self, node: int, most: int | None) -> range | list[int]:
-        children = self.children(node)
+        children = self.tree.children(node)
         if most is None or len(children) <= most:
             return children
         sizes = self.tree.counts[children.start : children.stop].sum(axis=1)

@@ -8,7 +8,7 @@ class rates stays at the data's own. That also keeps noisy labels from turning t
 import math
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -30,10 +30,16 @@ class Reweighting:
     tree: Tree
     settings: Settings
 
+    @cached_property
+    def _router(self) -> Router:
+        return Router(self.tree, self.settings.fractional)
+
+    @cached_property
+    def _rates(self) -> np.ndarray:
+        return class_rates(self.tree, SMOOTHING)
+
     def __call__(self, block: Parcel) -> Parcel:
-        rates = Router(self.tree, self.settings.fractional).blend(
-            block["codes"], class_rates(self.tree, SMOOTHING)
-        )
+        rates = self._router.blend(block["codes"], self._rates)
         wrong = (rates * self.settings.class_weights).argmax(axis=1) != block["label"]
         own = {"own_weight": block["weight"]} if "weight" in block and "misses" not in block else {}
         return (
@@ -117,12 +123,12 @@ class Recount(Sums):
 
     def __init__(self, trees: list[Tree], settings: Settings) -> None:
         self._trees, self._settings = trees, settings
+        self._routers = [Router(tree, settings.fractional, settings.quantum) for tree in trees]
         self._ends = np.cumsum([tree.counts.size for tree in trees])
         super().__init__(self._ends[-1])
 
     def count(self, block: Parcel) -> None:
-        for tree, counts in zip(self._trees, np.split(self.table, self._ends[:-1]), strict=True):
-            router = Router(tree, self._settings.fractional, self._settings.quantum)
+        for router, counts in zip(self._routers, np.split(self.table, self._ends[:-1]), strict=True):
             for rows, nodes, weights in router.route(block["codes"], block.get("weight")):
                 counts += np.bincount(
                     nodes.astype(np.int64) * self._settings.classes + block["label"][rows],
