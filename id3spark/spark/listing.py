@@ -90,11 +90,7 @@ class Listing:
                 roots.add(folder)
                 folder = posixpath.dirname(folder)
         names = _lister(self.spark, self.files[0])
-        for root in sorted(
-            root
-            for root in roots
-            if "=" not in posixpath.basename(root) or root.endswith(self.path.rstrip("/"))
-        ):
+        for root in sorted(roots):  # a table's own folder may be named like a partition
             for kind, marker in _MARKERS.items():
                 inside = names(f"{root}/{marker}")
                 if inside and (kind != "iceberg" or any(".metadata.json" in name for name in inside)):

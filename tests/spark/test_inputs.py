@@ -213,6 +213,13 @@ def test_a_delta_table_is_never_read_as_parquet(spark, tmp_path):
             id3spark.read(tmp_path / path, **reading)
 
 
+def test_a_delta_table_in_a_folder_named_like_a_partition(spark, tmp_path):
+    pytest.importorskip("deltalake").write_deltalake(tmp_path / "env=prod", churn(), partition_by=["churn"])
+    for path in ("env=prod", "env=prod/churn=no", "env=prod/*/*.parquet", ""):
+        with pytest.raises(id3spark.DataError, match="Delta table"):
+            id3spark.read(tmp_path / path)
+
+
 @pytest.mark.parametrize(
     ("marker", "name"), [("metadata/v1.metadata.json", "Iceberg"), (".hoodie/hoodie.properties", "Hudi")]
 )
