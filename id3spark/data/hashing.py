@@ -12,7 +12,7 @@ import pyarrow as pa
 from id3spark.data import values
 from id3spark.jit import inner, kernel
 
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 def row_hashes(columns: dict[str, pa.Array], rows: int) -> np.ndarray:
@@ -76,7 +76,7 @@ def mix(x: np.uint64) -> np.uint64:
 @kernel
 def _remix(hashes: np.ndarray, salt: np.uint64, mixed: np.ndarray) -> None:
     for row in range(len(hashes)):
-        mixed[row] = mix(hashes[row] + (salt + np.uint64(1)) * _GOLDEN)
+        mixed[row] = mix(hashes[row] + (salt + np.uint64(1)) * GOLDEN)
 
 
 @kernel
@@ -89,14 +89,14 @@ def _add_slots(hashes: np.ndarray, table: np.ndarray, slots: np.ndarray) -> None
 def _add_numbers(hashes: np.ndarray, numbers: np.ndarray, seed: np.uint64) -> None:
     for row in range(len(hashes)):
         number = np.float64(numbers[row] + 0.0)
-        cell = mix(number.view(np.uint64) + seed * _GOLDEN)
+        cell = mix(number.view(np.uint64) + seed * GOLDEN)
         hashes[row] += cell if number == number else np.uint64(0)
 
 
 @kernel
 def _hash_text(bounds: np.ndarray, text: np.ndarray, seed: np.uint64, hashes: np.ndarray) -> None:
     for key in range(len(bounds) - 1):
-        state = seed * _GOLDEN
+        state = seed * GOLDEN
         for at in range(bounds[key], bounds[key + 1]):
             state = (state ^ np.uint64(text[at])) * np.uint64(0x100000001B3)
         hashes[key] = mix(state)
@@ -107,5 +107,5 @@ def _add_codes(hashes: np.ndarray, codes: np.ndarray) -> None:
     for row in range(len(hashes)):
         state = hashes[row]
         for code in codes[row]:
-            state = (state ^ state >> np.uint64(29)) * _GOLDEN + np.uint64(code) + np.uint64(1)
+            state = (state ^ state >> np.uint64(29)) * GOLDEN + np.uint64(code) + np.uint64(1)
         hashes[row] = mix(state)

@@ -17,6 +17,7 @@ from id3spark.data.parcels import Parcel
 
 BLOCK_ROWS = 131_072
 BLOCK_CELLS = 8_000_000
+BLOCK_BYTES = 128 * 2**20
 
 
 @dataclass(frozen=True)
@@ -39,19 +40,26 @@ def block_rows(columns: int) -> int:
 
 
 def stage(fields: Sequence[Field], batches: Iterator[pa.RecordBatch]) -> Iterator[Parcel]:
-    size = block_rows(len(fields))
+    return (_block(fields, run) for run in runs_of(batches, len(fields)))
+
+
+def runs_of(batches: Iterator[pa.RecordBatch], columns: int) -> Iterator[list[pa.RecordBatch]]:
+    """The batches, cut and gathered so that each run has about one block's rows, and one schema."""
+    size = block_rows(columns)
     waiting: list[pa.RecordBatch] = []
-    rows = 0
+    rows = held = 0
     for batch in batches:
         for start in range(0, batch.num_rows, size):
             piece = batch.slice(start, size)
-            if waiting and (rows + piece.num_rows > size or piece.schema != waiting[0].schema):
-                yield _block(fields, waiting)
-                waiting, rows = [], 0
+            full = rows + piece.num_rows > size or held > BLOCK_BYTES
+            if waiting and (full or piece.schema != waiting[0].schema):
+                yield waiting
+                waiting, rows, held = [], 0, 0
             waiting.append(piece)
             rows += piece.num_rows
+            held += batch.get_total_buffer_size() * piece.num_rows // batch.num_rows
     if waiting:
-        yield _block(fields, waiting)
+        yield waiting
 
 
 def rows_in(block: Parcel) -> int:

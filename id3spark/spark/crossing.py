@@ -4,20 +4,18 @@ Spark pays for each cell that it writes to Arrow, far more than for each byte. S
 cell, joined by a byte that UTF-8 never uses, and its doubles cross as one array.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from id3spark.data import values as forms
 from id3spark.data.attributes import transposed
 from id3spark.data.columns import Column
-from id3spark.errors import DataError
+from id3spark.data.joined import END, NULL, Splitter
+from id3spark.data.staging import runs_of
 
-_END, _NULL = b"\xff", b"\xfe"
-_SMALL_DICTIONARY = 100
 _WORTH_JOINING = range(3, 65)
 """Fewer columns save nothing. More make a method too long for the JVM to compile, so they go in several cells."""
 
@@ -48,41 +46,30 @@ class Crossing:
         ]
 
     def unpack(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        """Spark's batches are small, so a block's worth is split at a time."""
+        splitters = [self._splitter(cell) for cell in self.cells]
         names = [str(at) for at in range(len(self.columns))]
-        for batch in batches:
+        for run in runs_of(batches, len(names)):
             arrays: dict[int, pa.Array] = {}
-            for cell, array in zip(self.cells, batch.columns, strict=True):
-                arrays.update(zip(cell, [array] if len(cell) == 1 else self._split(cell, array), strict=True))
+            for at, (cell, split) in enumerate(zip(self.cells, splitters, strict=True)):
+                arrays.update(zip(cell, split([batch.column(at) for batch in run]), strict=True))
             yield pa.record_batch([arrays[at] for at in range(len(names))], names=names)
 
     def _cell_sql(self, cell: list[int], values: list[str]) -> str:
-        if len(cell) == 1:
-            return values[0]
-        if self.columns[cell[0]].type == "double":
-            return f"array({', '.join(values)})"
-        null, end = (f"CAST(X'{mark.hex()}' AS STRING)" for mark in (_NULL, _END))
-        texts = [f"coalesce(CAST({value} AS STRING), {null})" for value in values]
-        return f"CAST(concat_ws({end}, {', '.join(texts)}) AS BINARY)"
+        if self.columns[cell[0]].type == "string":
+            null, end = (f"CAST(X'{mark.hex()}' AS STRING)" for mark in (NULL, END))
+            texts = [f"coalesce(CAST({value} AS STRING), {null})" for value in values]
+            return f"concat_ws({end}, {', '.join(texts)}, '')"
+        return values[0] if len(cell) == 1 else f"array({', '.join(values)})"
 
-    def _split(self, cell: list[int], array: pa.Array) -> list[pa.Array]:
-        if self.columns[cell[0]].type == "double":
-            numbers = array.flatten().to_numpy(zero_copy_only=False)
-            return [pa.array(column) for column in transposed(np.array(numbers).reshape(-1, len(cell)))]
-        texts = pc.split_pattern(array, _END).flatten().dictionary_encode()
-        try:
-            if len(texts) != len(array) * len(cell):
-                raise pa.ArrowInvalid
-            missing = pc.equal(texts.dictionary, _NULL)
-            dictionary = pc.if_else(missing, None, texts.dictionary).cast(pa.string())
-        except pa.ArrowInvalid:
-            names = ", ".join(repr(self.columns[at].name) for at in cell[:8])
-            raise DataError(f"one of the columns {names} holds text that is not valid UTF-8") from None
-        indices = transposed(np.array(texts.indices).reshape(-1, len(cell)))
-        return [_own_dictionary(column, dictionary) for column in indices]
+    def _splitter(self, cell: list[int]) -> Callable[[list[pa.Array]], Sequence[pa.Array]]:
+        if self.columns[cell[0]].type == "string":
+            return Splitter([self.columns[at].name for at in cell])
+        return (
+            partial(_split_doubles, len(cell)) if len(cell) > 1 else lambda chunks: [pa.concat_arrays(chunks)]
+        )
 
 
-def _own_dictionary(indices: np.ndarray, shared: pa.Array) -> pa.DictionaryArray:
-    if len(shared) > _SMALL_DICTIONARY:
-        used = pa.array(indices).dictionary_encode()
-        indices, shared = used.indices, shared.take(used.dictionary)
-    return forms.categories(pa.DictionaryArray.from_arrays(indices, shared, safe=False), pa.string())
+def _split_doubles(width: int, chunks: list[pa.Array]) -> list[pa.Array]:
+    numbers = np.concatenate([chunk.flatten().to_numpy(zero_copy_only=False) for chunk in chunks])
+    return [pa.array(column) for column in transposed(numbers.reshape(-1, width))]
