@@ -77,7 +77,7 @@ def encode_rows(attributes: list[Attribute], staged: list[pa.Array], rows: int, 
 
 def transposed(by_attribute: np.ndarray) -> np.ndarray:
     by_row = np.empty(by_attribute.shape[::-1], by_attribute.dtype)
-    _transpose(by_attribute, by_row)
+    _transpose(frozen(by_attribute), by_row)
     return by_row
 
 

@@ -30,8 +30,8 @@ class Seen(NamedTuple):
     start: np.ndarray
     size: np.ndarray
     """Of the value and its END."""
-    index: np.ndarray
-    """The value's place in its column's dictionary, or -1 for NULL."""
+    place: np.ndarray
+    """In its column's dictionary, or -1 for NULL."""
 
 
 class Splitter:
@@ -66,7 +66,7 @@ class Splitter:
         found = pa.Array.from_buffers(
             pa.large_binary(), len(bounds) - 1, [None, pa.py_buffer(bounds), pa.py_buffer(text)]
         )
-        owners, known, arrays = seen.column[slots], seen.index[slots] >= 0, []
+        owners, known, arrays = seen.column[slots], seen.place[slots] >= 0, []
         for at, (name, column) in enumerate(zip(self._names, indices, strict=True)):
             own = np.flatnonzero(owners == at)
             try:
@@ -129,9 +129,9 @@ def _split(
                     start,
                     size,
                 )
-                seen.index[slot] = counts[column] if known else -1
+                seen.place[slot] = counts[column] if known else -1
                 counts[column] += known
-            indices[column, row] = seen.index[slot]
+            indices[column, row] = seen.place[slot]
         if at != ends[row]:
             return _STRAY_END
     return _DONE

@@ -10,9 +10,10 @@ import xxhash
 
 from id3spark.data.attributes import Attribute
 from id3spark.data.columns import Header
-from id3spark.model.classifier import field_for
+from id3spark.model.classifier import Classifier, field_for
 from id3spark.spark.frames import value_sql
 
+NUMBERS, HASHES = "__id3_numbers", "__id3_hashes"
 NULL_HASH = 42
 """Spark's seed for xxhash64, which is also what it gives for a null."""
 
@@ -26,6 +27,14 @@ def feature_sql(attribute: Attribute, header: Header) -> str:
         whole = f"TRY_CAST({value} AS BIGINT)"
         return f"IF({whole} = {value}, xxhash64({whole}), xxhash64({value}))"
     return f"xxhash64({value})"
+
+
+def feature_arrays(model: Classifier, features: list[str]) -> list[str]:
+    """The tested attributes' features as two arrays, for the columns NUMBERS and HASHES."""
+    kinds: list[list[str]] = [[], []]
+    for at, feature in zip(model.tested, features, strict=True):
+        kinds[model.attributes[at].categorical].append(feature)
+    return [f"array({', '.join(each or [none])})" for each, none in zip(kinds, ("0D", "0L"), strict=True)]
 
 
 def key_hashes(attribute: Attribute) -> np.ndarray:

@@ -1,8 +1,6 @@
 """Scoring a DataFrame. The result is lazy, and no job runs to build it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -10,19 +8,18 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from id3spark.data.attributes import transposed
 from id3spark.data.columns import Column, Header
 from id3spark.model.classifier import Classifier, Scores
 from id3spark.model.outputs import Outputs, reasons
-from id3spark.spark.features import feature_sql, key_hashes
+from id3spark.spark.features import feature_sql
 from id3spark.spark.frames import KEPT, FrameSource, SparkSource, header_of, quoted
 from id3spark.spark.literals import array_sql
+from id3spark.spark.udf import SCORES, SQL_TYPES, routed
 from id3spark.spark.walk import NODE, walk
 
 MAX_CONSTANTS = 500_000
 """Beyond this, planning the walk takes longer than a UDF loses."""
-_SCORES, _LEAF, _REASON = "__id3_scores", "__id3_leaf", "__id3_reason"
-_SQL_TYPES = {"int32": "int", "float64": "double"}
+_LEAF, _REASON = "__id3_leaf", "__id3_reason"
 
 
 def predict(
@@ -67,18 +64,9 @@ def score(model: Classifier, frame: DataFrame, outputs: Outputs) -> tuple[DataFr
     features = [feature_sql(model.attributes[at], header) for at in model.tested]
     if walkable(model, len(outputs.names(model))):
         table = outputs.table(model, Scores(np.arange(model.tree.size), model.probabilities))
-        columns = [f"{array_sql(column, _SQL_TYPES[column.dtype.name])}[{NODE}]" for column in table]
+        columns = [f"{array_sql(column, SQL_TYPES[column.dtype.name])}[{NODE}]" for column in table]
         return walk(frame, model, features), columns + [NODE] * outputs.explain, NODE
-    sample = outputs.rows(model, np.zeros((1, len(features)), model.code_type))
-    kinds = [_SQL_TYPES[column.to_numpy(zero_copy_only=False).dtype.name] for column in sample]
-    scorer = FeatureScorer(model, outputs)
-
-    def id3spark(*columns: pd.Series) -> pd.DataFrame:
-        return scorer(columns)
-
-    scores = F.pandas_udf(id3spark, ", ".join(f"c{at} {kind}" for at, kind in enumerate(kinds)))  # type: ignore[call-overload]
-    scored = frame.withColumn(_SCORES, scores(*map(F.expr, features or ["0D"])))
-    return scored, [f"{_SCORES}.c{at}" for at in range(len(kinds))], _SCORES
+    return *routed(frame, model, features, outputs), SCORES
 
 
 def walkable(model: Classifier, columns: int) -> bool:
@@ -88,32 +76,6 @@ def walkable(model: Classifier, columns: int) -> bool:
     return (
         not model.tested or 6 * len(model.tree.route_code) + model.tree.size * (columns + 2) <= MAX_CONSTANTS
     )
-
-
-@dataclass(frozen=True)
-class FeatureScorer:
-    """Runs on executors."""
-
-    model: Classifier
-    outputs: Outputs
-
-    @cached_property
-    def _hashes(self) -> dict[int, pd.Index]:
-        attributes = {at: self.model.attributes[at] for at in self.model.tested}
-        return {at: pd.Index(key_hashes(each)) for at, each in attributes.items() if each.categorical}
-
-    def __call__(self, features: tuple[pd.Series, ...]) -> pd.DataFrame:
-        model = self.model
-        codes = np.empty((len(model.tested), len(features[0])), model.code_type)
-        for at, feature, row in zip(model.tested, features, codes, strict=False):
-            if at in self._hashes:
-                row[:] = self._hashes[at].get_indexer(feature) % (model.attributes[at].bins + 1)  # -1: unseen
-            else:
-                model.attributes[at].bin(feature.to_numpy(np.float64, na_value=np.nan), row)
-        scored = self.outputs.rows(model, transposed(codes))
-        return pd.DataFrame(
-            {f"c{at}": column.to_numpy(zero_copy_only=False) for at, column in enumerate(scored)}
-        )
 
 
 def class_sql(model: Classifier, number: str) -> str:

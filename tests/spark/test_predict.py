@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -48,6 +50,22 @@ def test_every_type_is_tested_alike_as_a_number_and_as_a_category(spark):
                 table, "label", algorithm="textbook", features=[name], categorical=categorical
             )
             assert_spark_agrees(spark, model, asked.select([name]))
+
+
+def numbers(seed, gaps):
+    rng = np.random.default_rng(seed)
+    cells = rng.normal(size=(5, 3000))
+    columns = {f"x{at}": pa.array(x, mask=rng.random(3000) < gaps) for at, x in enumerate(cells)}
+    return pa.table(columns | {"y": cells.sum(axis=0) + rng.normal(size=3000) > 0})
+
+
+@pytest.mark.parametrize(("algorithm", "gaps"), [("textbook", 0), ("textbook", 0.1), ("cart", 0.1)])
+def test_nested_thresholds_agree_and_stay_short_enough_for_the_jvm_to_compile(spark, algorithm, gaps):
+    model = id3spark.train(numbers(0, gaps), "y", algorithm=algorithm, prune="none", max_depth=8)
+    assert_spark_agrees(spark, model, numbers(1, 0.1))
+    scored = model.predict(to_spark(spark, numbers(1, 0.1)))
+    code = spark._jvm.PythonSQLUtils.explainString(scored._jdf.queryExecution(), "codegen")
+    assert max(map(int, re.findall(r"maxMethodCodeSize:(\d+)", code))) < 8000
 
 
 def test_many_numbers_as_categories(spark):
