@@ -23,6 +23,9 @@ from id3spark.model.tree import Tree
 
 EMPHASIS = (4.0, 4.0)
 """(c, p): a row that m trees got wrong weighs 1 + c m^p."""
+MOST_EMPHASIS = 0.18
+"""On a large table, c is lowered so as to add no more than this to the total weight. What a tree of that many
+rows gets wrong is mostly noise, and trees that chase it are no use."""
 
 
 @dataclass(frozen=True)
@@ -72,10 +75,8 @@ class _Misses(Sums):
         self.table += np.bincount(block["misses"], minlength=len(self.table))
 
 
-def _for_trial(settings: Settings, total: float, weights: np.ndarray, rows: np.ndarray) -> Settings:
-    """On a large table, heavy rows would pass for many, and each trial would grow a vast tree around its noise."""
-    if total <= LARGE:
-        return settings
+def _for_large_trial(settings: Settings, total: float, weights: np.ndarray, rows: np.ndarray) -> Settings:
+    """Heavy rows would pass for many, and each trial would grow a vast tree around them."""
     inflation = (rows @ weights**2) * rows.sum() / (rows @ weights) ** 2
     return settings._replace(
         min_leaf=settings.min_leaf * total / LARGE, min_bits=settings.min_bits * inflation
@@ -97,21 +98,23 @@ def boost(
                 "misses": (None, partial(_Misses, len(factors))),
             }
             blocks, found = marked.keep(partial(Tallies, parts), f"reweighting for trial {len(trees) + 1}")
-            counts, trial = found["root"], _for_trial(settings, total, factors, found["misses"].table)
             cached.close()  # the last trial's copy
             cached.callback(blocks.release)
-            data.check([counts.fingerprint])
-            scale = total / counts.table[0, : settings.offsets[1]].sum()
+            data.check([found["root"].fingerprint])
+            table, trial = found["root"].table, settings
+            if total > LARGE:
+                added = table[0, : settings.offsets[1]].sum() / total - 1
+                kept = MOST_EMPHASIS / max(added, MOST_EMPHASIS)
+                factors, table = 1 + kept * (factors - 1), root_table + kept * (table - root_table)
+                trial = _for_large_trial(settings, total, factors, found["misses"].table)
+            scale = total / table[0, : settings.offsets[1]].sum()
             weighted = replace(
-                data, weighted=True, blocks=blocks.map(partial(_weighted, factors * scale, settings.quantum))
+                data,
+                uneven=data.uneven or total <= LARGE,
+                blocks=blocks.map(partial(_weighted, factors * scale, settings.quantum)),
             )
             trees.append(
-                grow(
-                    weighted,
-                    np.rint(counts.table * scale / settings.quantum) * settings.quantum,
-                    trial,
-                    hand_over,
-                )
+                grow(weighted, np.rint(table * scale / settings.quantum) * settings.quantum, trial, hand_over)
             )
     if len(trees) > 1:
         trees[1:] = data.total(partial(Recount, trees[1:], settings), "counting the trees' rows").trees()

@@ -46,7 +46,8 @@ class Dataset:
     blocks: Blocks
     rows: int
     fingerprint: int
-    weighted: bool
+    uneven: bool
+    """Whether a node may have far more rows than its weight suggests."""
 
     def check(self, fingerprints: Iterable[np.ndarray]) -> None:
         """A lost block is rebuilt from the source, which may have changed since."""
@@ -85,7 +86,7 @@ def grow(data: Dataset, root_table: np.ndarray, settings: Settings, hand_over_ro
     while len(nodes):
         weights, depth = tree.counts[nodes].sum(axis=1), tree.depth[nodes[0]]
         rows = weights * (data.rows / tree.counts[0].sum())
-        if depth and data.weighted and data.rows > 2 * task_rows and rows.min() <= hand_over_rows:
+        if depth and data.uneven and data.rows > 2 * task_rows and rows.min() <= hand_over_rows:
             # A node of little weight may still have more rows than a task can hold.
             rows = data.total(partial(NodeRows, Level(tree, nodes, settings)), f"sizing level {depth}").table
         fits = (rows <= hand_over_rows) & (depth > 0)

@@ -75,14 +75,12 @@ def branch_of(tree: Tree, node: int, code: int) -> int:
     guess = low + code - 1  # right wherever the node has a route for every value
     if guess < end and tree.route_code[guess] == code:
         return tree.route_branch[guess]
-    high = end
-    while low < high:
-        middle = (low + high) >> 1
-        if tree.route_code[middle] < code:
-            low = middle + 1
-        else:
-            high = middle
-    return tree.route_branch[low] if low < end and tree.route_code[low] == code else tree.other[node]
+    size = end - low
+    while size > 1:  # a binary search with no branch to mispredict
+        half = size >> 1
+        low += half * (tree.route_code[np.uint64(low + half)] <= code)
+        size -= half
+    return tree.route_branch[low] if size and tree.route_code[low] == code else tree.other[node]
 
 
 @kernel
@@ -103,16 +101,16 @@ def _route(
     for row in range(first_row, len(codes)):
         if used + len(sizes) > len(out.rows):
             return row, used
-        node = np.int64(starts[row]) if len(starts) else 0
+        node = np.uint64(starts[row] if len(starts) else 0)  # unsigned, an index needs no check of its sign
         weight = weights[row] if len(weights) else 1.0
         waiting = 0
         while True:
             code = branch = -1
             if tree.attribute[node] >= 0:
-                code = np.int64(codes[row, tree.attribute[node]])  # type: ignore[assignment]
+                code = np.int64(codes[np.uint64(row), np.uint64(tree.attribute[node])])  # type: ignore[assignment]
                 branch = branch_of(tree, node, code)
             if branch >= 0:
-                node = np.int64(tree.first[node] + branch)
+                node = np.uint64(tree.first[node] + branch)
                 continue
             if code == 0 and len(sizes):
                 for child in range(tree.first[node], tree.first[node] + tree.arity[node]):
@@ -125,5 +123,5 @@ def _route(
             if waiting == 0:
                 break
             waiting -= 1
-            node, weight = np.int64(stack_nodes[waiting]), stack_weights[waiting]
+            node, weight = np.uint64(stack_nodes[waiting]), stack_weights[waiting]
     return len(codes), used

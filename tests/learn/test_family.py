@@ -122,6 +122,18 @@ def test_boosting_beats_one_tree_and_stops_at_a_perfect_one():
     assert len(id3spark.train(COLOURS, "y", trials=10).classifier.trees) == 1
 
 
+def test_boosting_helps_on_a_large_noisy_table_whatever_its_order():
+    rng = np.random.default_rng(0)
+    cells = rng.normal(size=(8, 200_000))
+    y = (cells.sum(axis=0) > 0) ^ (rng.random(200_000) < 0.15)
+    table = pa.table({f"x{at}": x for at, x in enumerate(cells)} | {"y": y})
+    one, six = (id3spark.train(table[:150_000], "y", algorithm="c50", trials=trials) for trials in (1, 6))
+    assert six.evaluate(table[150_000:]).accuracy > one.evaluate(table[150_000:]).accuracy + 0.01
+    assert saved(
+        id3spark.train(table[:150_000][::-1], "y", algorithm="c50", trials=6, hand_over=9000)
+    ) == saved(six)
+
+
 def test_rules_drop_idle_conditions_and_count_their_support():
     cells = np.array(list(itertools.product([False, True], repeat=4)) * 10).T
     table = pa.table(dict(zip("abcd", cells, strict=True)) | {"y": cells[0] & cells[1] | cells[2] & cells[3]})
