@@ -20,10 +20,13 @@ _store = flags.flag("store", "A folder of versions.", required=True, metavar="PA
 @flags.tree_options
 def retrain(run: Run) -> Result:
     """Train a challenger, compare it with the store's current model, and promote it if it passes."""
+    from id3spark.cli.rehearsal import rehearse
+
     options = run.options(Options) | run.options(Policy)
-    Options.of(run.options(Options)), Policy(**run.options(Policy))
+    chosen, _ = Options.of(run.options(Options)), Policy(**run.options(Policy))
     run.check_apart(run.store, "store")
     run.check_lasts(run.store, "store")
+    rehearse(chosen)
     validation = run.validation and run.source(run.validation)
     if (
         validation

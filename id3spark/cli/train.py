@@ -18,10 +18,12 @@ from id3spark.options import Options
 def train(run: Run) -> Result:
     """Train a tree on a table, and print it."""
     from id3spark import api
+    from id3spark.cli.rehearsal import rehearse
 
     options = run.options(Options)
-    Options.of(options)
+    chosen = Options.of(options)
     run.check_file("model", run.overwrite)
+    rehearse(chosen)
     run.spark()
     start = time.monotonic()
     model = api.train(run.source(), run.label, holdout=run.holdout, trace=run.trace, **options)

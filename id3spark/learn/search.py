@@ -6,7 +6,7 @@ import numpy as np
 
 from id3spark.data.hashing import frozen
 from id3spark.data.parcels import Parcel
-from id3spark.jit import inner, kernel
+from id3spark.jit import inner, kernel, separate
 from id3spark.learn.choice import UNFIT, Candidates, rank, try_attributes
 from id3spark.learn.counts import count_row
 from id3spark.learn.node_table import NodeTable, node_table, squeeze
@@ -15,6 +15,7 @@ from id3spark.learn.splits import FREE_BRANCHES, pool, shown_cut
 from id3spark.model.tree import Stop, Tree, graft, leaves
 
 _NO_SPLIT, _GAIN = int(Stop.NO_SPLIT), int(Stop.GAIN)
+_WIDTHS = np.uint8, np.uint16, np.uint32
 _ALL_BITS = np.uint64(2**64 - 1)
 
 
@@ -46,9 +47,7 @@ def search_table(nodes: Tree, table: np.ndarray, forced: np.ndarray | None, sett
 
     `forced` has an attribute for each node, or -1. Adding the number of attributes asks for a cut near the median.
     """
-    none = Rows(
-        np.empty((0, 0), settings.code_type), np.empty(0, np.uint16), np.empty(0), np.empty(0, np.int64)
-    )
+    none = Rows(np.empty((0, 0), np.uint8), np.empty(0, np.uint16), np.empty(0), np.empty(0, np.int64))
     return _stumps(nodes, table.copy(), none, np.full(nodes.size, settings.bins), forced, settings)
 
 
@@ -83,7 +82,8 @@ def _stumps(
     _search(
         nodes,
         tables,
-        Rows(*map(frozen, rows)),
+        Rows(*map(frozen, rows._replace(codes=np.empty(0)))),
+        tuple(frozen(rows.codes if rows.codes.dtype == kind else np.empty((0, 0), kind)) for kind in _WIDTHS),
         settings.frozen(),
         np.full(nodes.size, -1, np.int32) if forced is None else forced.astype(np.int32),
         None if settings.branching == MULTIWAY else True,
@@ -110,6 +110,7 @@ def _search(
     nodes: Tree,
     tables: np.ndarray,
     rows: Rows,
+    codes: tuple[np.ndarray, np.ndarray, np.ndarray],
     settings: Settings,
     forced: np.ndarray,
     grouping: bool | None,
@@ -119,18 +120,18 @@ def _search(
     children: Children,
     removed: np.ndarray,
 ) -> None:
-    """One kernel serves tables and rows, so that the search is compiled once."""
+    """One kernel serves tables, and rows with `codes` in any one of the widths, so that it is compiled once."""
     least = (UNFIT / 2 if settings.ratio else settings.tie) if settings.strict else -np.inf
     for node in range(len(nodes.attribute)):
         dense = tables[0 if len(rows.bounds) else node]
         start, end = (rows.bounds[node], rows.bounds[node + 1]) if len(rows.bounds) else (0, 0)
         few = len(rows.bounds) > 0 and (end - start) * len(settings.numeric) < 2 * len(dense)
-        for row in range(start, end):
-            weight = rows.weights[row] if len(rows.weights) else 1.0
-            count_row(rows.codes[row], rows.labels[row], weight, settings.offsets, dense)
-            for attribute in range(len(settings.numeric) * few):
-                at = np.uint64(settings.offsets[attribute] + rows.codes[row, attribute])
-                touched[at >> np.uint64(6)] |= np.uint64(1) << (at & np.uint64(63))
+        if len(codes[0]):
+            _count_rows(codes[0], rows, start, end, few, settings.offsets, dense, touched)
+        elif len(codes[1]):
+            _count_rows(codes[1], rows, start, end, few, settings.offsets, dense, touched)
+        else:
+            _count_rows(codes[2], rows, start, end, few, settings.offsets, dense, touched)
         if not few:
             touched[:] = _ALL_BITS
         classes = squeeze(dense, touched, nodes.counts[node], settings, table)
@@ -157,6 +158,26 @@ def _search(
                 branches = pool(table, low, high, classes) or branches
             _set_test(nodes, node, winner, branches, table, settings, children)
             _add_children(nodes, node, table, classes, settings, children)
+
+
+@separate
+def _count_rows(
+    codes: np.ndarray,
+    rows: Rows,
+    start: int,
+    end: int,
+    few: bool,
+    offsets: np.ndarray,
+    dense: np.ndarray,
+    touched: np.ndarray,
+) -> None:
+    for row in range(start, end):
+        count_row(
+            codes[row], rows.labels[row], rows.weights[row] if len(rows.weights) else 1.0, offsets, dense
+        )
+        for attribute in range(codes.shape[1] * few):
+            at = np.uint64(offsets[attribute] + codes[row, attribute])
+            touched[at >> np.uint64(6)] |= np.uint64(1) << (at & np.uint64(63))
 
 
 @inner
