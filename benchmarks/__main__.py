@@ -21,6 +21,7 @@ HEADING = [
     "Ratio",
     "Target",
     "Accuracy %",
+    "AUC",
     "Peak GB",
     "Scan",
 ]
@@ -44,9 +45,12 @@ def measure(table: str, folder: Path, measures: list[str]) -> Results:
 
 
 def row(cell: Cell, results: Results) -> list[str]:
-    ours, theirs = results.get(cell.ours, {}), results.get(cell.against, {})
+    ran = [name for name in cell.against.split() if name in results]
+    against = min(ran, key=lambda name: results[name]["seconds"], default=cell.against)
+    ours, theirs = results.get(cell.ours, {}), results.get(against, {})
     ratio = theirs["seconds"] / ours["seconds"] if ours and theirs else None
-    missed = cell.target and ratio and ratio < cell.target
+    missed = bool(cell.target and ratio and ratio < cell.target)
+    worse = not against.startswith("Ours") and ours.get("accuracy", 1) < theirs.get("accuracy", 0)
 
     def both(key: str, scale: float, digits: int) -> str:
         return " / ".join(f"{side[key] * scale:.{digits}f}" for side in (ours, theirs) if key in side)
@@ -55,11 +59,12 @@ def row(cell: Cell, results: Results) -> list[str]:
         cell.table,
         cell.name,
         f"{ours['seconds']:.2f} ({ours['first']:.1f})" if ours else "failed",
-        cell.against,
+        against,
         f"{theirs['seconds']:.2f}" if theirs else "failed" * bool(cell.against),
         f"{ratio:.2f}" if ratio else "",
-        f"{cell.target:.2g}{' **missed**' * bool(missed)}" if cell.target else "",
+        f"{cell.target:.2g}{' **missed**' * missed}{' **less accurate**' * worse}" if cell.target else "",
         both("accuracy", 100, 2),
+        both("auc", 1, 3),
         both("memory", 2**-30, 1),
         f"{results[FLOOR]['seconds']:.1f}" if FLOOR in results else "",
     ]
@@ -77,7 +82,7 @@ def main() -> None:
     print("|", " | ".join(HEADING), "|\n|" + " --- |" * len(HEADING), flush=True)
     for table in dict.fromkeys(cell.table for cell in cells):
         chosen = [cell for cell in cells if cell.table == table]
-        measures = [name for cell in chosen for name in (cell.ours, cell.against)]
+        measures = [name for cell in chosen for name in (cell.ours, *cell.against.split())]
         measures += [FLOOR] * any(name.startswith("Ours") for name in measures)
         measures = [name for name in measures if name.startswith(("Ours", "Alone")) or not given.alone]
         results = measure(table, written(table, given.data, given.scale, given.seed), measures)

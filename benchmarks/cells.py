@@ -9,52 +9,72 @@ class Cell:
     name: str
     ours: str
     against: str = ""
+    """One measure, or several with spaces between, of which the fastest counts."""
     target: float | None = None
     """The least ratio of their seconds to ours."""
 
 
-def against_mllib(table: str, path: float, frame: float | None, predict: float | None) -> list[Cell]:
-    cells = [
+PEERS = "MLlib.fit XGBoost.fit"
+
+
+def against_peers(table: str, peers: str = PEERS) -> list[Cell]:
+    return [
+        Cell(table, "train, path", "Ours.train_path", peers, 2),
+        Cell(table, "predict", "Ours.predict", "MLlib.predict", 4),
+    ]
+
+
+def against_mllib(table: str, path: float, frame: float) -> list[Cell]:
+    return [
         Cell(table, "train, path", "Ours.train_path", "MLlib.fit", path),
         Cell(table, "train, DataFrame", "Ours.train_frame", "MLlib.fit", frame),
-        Cell(table, "predict", "Ours.predict", "MLlib.predict", predict),
+        Cell(table, "train, no options", "Ours.train_defaults", "Ours.train_path", 1 / 3),
+        Cell(table, "predict", "Ours.predict", "MLlib.predict", 4),
+        Cell(table, "evaluate, path", "Ours.evaluate", "MLlib.evaluate", 2),
+        Cell(table, "evaluate, DataFrame", "Ours.evaluate_frame", "MLlib.evaluate", 2),
     ]
-    return [cell for cell in cells if cell.target]
 
 
 CELLS = [
-    *against_mllib("categorical", 15, 7, 4),
-    Cell("categorical", "train, no options", "Ours.train_defaults", "Ours.train_path", 1 / 3),
-    Cell("categorical", "evaluate, path", "Ours.evaluate", "MLlib.evaluate", 2),
-    *against_mllib("numeric", 5, 3, 4),
-    Cell("numeric", "train, path", "Ours.train_path", "XGBoost.fit", 2),
-    Cell("numeric", "train, DataFrame", "Ours.train_frame", "XGBoost.fit", 2),
-    Cell("numeric", "train, no options", "Ours.train_defaults", "Ours.train_path", 1 / 3),
-    Cell("numeric", "evaluate, DataFrame", "Ours.evaluate_frame", "MLlib.evaluate", 2),
+    *against_mllib("categorical", 15, 7),
+    *against_mllib("numeric", 5, 3),
+    Cell("numeric", "train, path, Gini", "Ours.train_gini", "XGBoost.fit", 2),
+    Cell("numeric", "train, DataFrame, Gini", "Ours.train_gini_frame", "XGBoost.fit", 2),
     Cell("numeric", "save and load", "Ours.save_and_load", "MLlib.save_and_load"),
-    Cell("mixed", "train, path", "Ours.train_path"),
+    *against_peers("mixed"),
     *(
-        Cell("mixed", f"train, {name}", f"Ours.train_{name}", "Ours.train_path", 0.4)
+        Cell("mixed", f"train, {name}", f"Ours.train_{name}", against, target)
         for name in ("c45", "c50", "cart")
+        for against, target in ((PEERS, 2), ("Ours.train_path", 0.4))
     ),
+    Cell("mixed", "train, rules", "Ours.train_rules", PEERS, 2),
     Cell("mixed", "train, ten trials", "Ours.train_ten_trials", "Ours.train_c50", 1 / 8),
     Cell("mixed", "train, ten trials", "Ours.train_ten_trials", "MLlib.fit_ten_trees", 5),
-    Cell("mixed", "retrain", "Ours.retrain", "Ours.train_and_evaluate", 0.8),
+    Cell("mixed", "predict, c50", "Ours.predict_c50", "MLlib.predict", 4),
+    Cell("mixed", "predict, rules", "Ours.predict_rules", "MLlib.predict", 4),
+    Cell("mixed", "predict, ten trials", "Ours.predict_ten_trials", "MLlib.predict_ten_trees", 4),
     Cell("mixed", "predict --explain", "Ours.write_explained", "Ours.write_with_text", 0.8),
-    *against_mllib("csv", 3, None, None),
-    Cell("categorical-1M", "train, Estimator", "Ours.estimator", "MLlib.fit", 2),
+    Cell("mixed", "retrain --key", "Ours.retrain", "Ours.train_and_evaluate", 0.8),
+    Cell("csv", "train, path", "Ours.train_path", "MLlib.fit", 3),
+    Cell("categorical-1M", "train, textbook", "Ours.train_textbook", PEERS, 2),
+    Cell("categorical-1M", "train, Estimator", "Ours.estimator", PEERS, 2),
+    Cell("categorical-1M", "predict, Estimator", "Ours.transform", "MLlib.predict", 4),
+    Cell("categorical-1M", "retrain --independent-rows", "Ours.retrain", PEERS, 2),
     Cell("categorical-1M", "CrossValidator, 3 x 4", "Ours.cross_validate", "MLlib.cross_validate", 5),
+    Cell("categorical-1M", "train, spark-submit", "Alone.submit", "Script.submit", 2),
     Cell("categorical-1M", "train, in memory", "Alone.in_memory", "Sklearn.fit", 5),
+    *against_peers("noisy"),
     Cell("noisy", "train, in memory", "Alone.in_memory", "Sklearn.fit", 5),
     Cell("noisy", "slowest export, 50,000 nodes", "Alone.exports"),
-    *(
-        cell
-        for table in ("noisy", "wide", "classes", "values", "files", "flights")
-        for cell in against_mllib(table, 2, None, 4)
-    ),
+    *against_peers("wide"),
+    *against_peers("classes", "MLlib.fit"),  # xgboost would grow a tree for each class
+    *(cell for table in ("values", "files", "flights") for cell in against_peers(table)),
     *(
         Cell(table, "train, command", "Alone.command", "Script.command", 1)
         for table in ("tiny", "adult", "connect-4")
     ),
+    Cell("tiny", "train, command, first ever", "Alone.first_command", "Script.command", 1),
     Cell("tiny", "train, spark-submit", "Alone.submit", "Script.submit", 1),
+    Cell("tiny", "predict, command", "Alone.predict_command", "Script.predict_command", 1),
+    Cell("tiny", "evaluate, command", "Alone.evaluate_command", "Script.evaluate_command", 1),
 ]

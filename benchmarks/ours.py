@@ -1,6 +1,7 @@
 """id3spark, through each interface."""
 
 import tempfile
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,32 +17,82 @@ from id3spark.ml import ID3Classifier
 
 class Ours(Contender):
     @cached_property
-    def model(self) -> id3spark.Model:
-        return id3spark.train(self.train, "label", max_depth=self.table.depth)
+    def _models(self) -> dict[str, id3spark.Model]:
+        return {}
 
-    def _train(self, data: Any, **options: Any) -> id3spark.Model:
+    @property
+    def model(self) -> id3spark.Model:
+        return self._trained(self.train_path)
+
+    def _trained(self, measure: Callable[[], None]) -> id3spark.Model:
+        """The model that a training measure makes."""
+        if measure.__name__ not in self._models:
+            measure()
+        return self._models[measure.__name__]
+
+    def _train(self, name: str, data: Callable[[], Any] | None = None, **options: Any) -> None:
         with self.timed():
-            model = id3spark.train(data(), "label", **options)
+            model = id3spark.train(data() if data else self.train, "label", **options)
+        self._models[f"train_{name}"] = model
         self._grade(model)
-        return model
 
     def _grade(self, model: id3spark.Model) -> None:
         evaluation = model.evaluate(pq.read_table(self.test))
-        self.result |= {"accuracy": evaluation.accuracy, "auc": evaluation.auc, "leaves": model.n_leaves}
+        self.result |= {"accuracy": evaluation.accuracy, "leaves": model.n_leaves}
+        self.result |= {"auc": evaluation.auc} if len(model.classes) == 2 else {}
+
+    def _predict(self, score: Callable[[Any], Any]) -> None:
+        with self.timed():
+            score(self.frame()).selectExpr("count_if(prediction = label)").collect()
 
     def train_path(self) -> None:
-        self.model = self._train(lambda: self.train, max_depth=self.table.depth)
+        self._train("path", max_depth=self.table.depth)
 
     def train_frame(self) -> None:
-        self._train(self.frame, max_depth=self.table.depth)
+        self._train("frame", self.frame, max_depth=self.table.depth)
+
+    def train_gini(self) -> None:
+        """xgboost's criterion, for one tree."""
+        self._train("gini", max_depth=self.table.depth, criterion="gini")
+
+    def train_gini_frame(self) -> None:
+        self._train("gini_frame", self.frame, max_depth=self.table.depth, criterion="gini")
 
     def train_defaults(self) -> None:
-        self._train(lambda: self.train)
+        self._train("defaults")
+
+    def train_textbook(self) -> None:
+        self._train("textbook", algorithm="textbook", max_depth=self.table.depth)
+
+    def train_c45(self) -> None:
+        self._train("c45", algorithm="c45")
+
+    def train_c50(self) -> None:
+        self._train("c50", algorithm="c50")
+
+    def train_cart(self) -> None:
+        self._train("cart", algorithm="cart")
+
+    def train_rules(self) -> None:
+        self._train("rules", algorithm="c50", rules=True)
+
+    def train_ten_trials(self) -> None:
+        self._train("ten_trials", algorithm="c50", trials=10)
 
     def predict(self) -> None:
-        model = self.model
-        with self.timed():
-            model.predict(self.frame()).selectExpr("count_if(prediction = label)").collect()
+        self._predict(self.model.predict)
+
+    def predict_c50(self) -> None:
+        self._predict(self._trained(self.train_c50).predict)
+
+    def predict_rules(self) -> None:
+        self._predict(self._trained(self.train_rules).predict)
+
+    def predict_ten_trials(self) -> None:
+        self._predict(self._trained(self.train_ten_trials).predict)
+
+    def transform(self) -> None:
+        self._predict(ID3Classifier(maxDepth=self.table.depth).fit(self.frame()).transform)
 
     def train_and_evaluate(self) -> None:
         """What a retraining run can't do without. The last of the eight files stands for the held-out rows."""
@@ -67,18 +118,6 @@ class Ours(Contender):
                 estimator=learner, estimatorParamMaps=grid, evaluator=accuracy_of("label"), numFolds=3, seed=1
             ).fit(frame)
         self.result["accuracy"] = max(tuned.avgMetrics)
-
-    def train_c45(self) -> None:
-        self._train(lambda: self.train, algorithm="c45")
-
-    def train_c50(self) -> None:
-        self._train(lambda: self.train, algorithm="c50")
-
-    def train_cart(self) -> None:
-        self._train(lambda: self.train, algorithm="cart")
-
-    def train_ten_trials(self) -> None:
-        self._train(lambda: self.train, algorithm="c50", trials=10)
 
     def estimator(self) -> None:
         with self.timed():

@@ -4,45 +4,64 @@ import tempfile
 from functools import cached_property
 from typing import Any
 
-from pyspark.ml import Pipeline
+from pyspark.ml import Pipeline, PipelineModel
 from pyspark.ml.classification import DecisionTreeClassifier, GBTClassifier
-from pyspark.ml.feature import StringIndexer, VectorAssembler
+from pyspark.ml.evaluation import BinaryClassificationEvaluator
+from pyspark.ml.feature import SQLTransformer, StringIndexer, TargetEncoder, VectorAssembler
 from pyspark.ml.tuning import CrossValidator, ParamGridBuilder
 
 from benchmarks.contender import Contender, accuracy_of
 
+MOST_CATEGORIES = 10_000
+"""A column with more is replaced by its mean label. With 100,000 bins, MLlib was stopped after five minutes."""
+
+
+def plain(frame: Any) -> Any:
+    """Anything but a string as a number, with a very low one for a null. The identifier is dropped."""
+    forms = {"date": "unix_date(`{}`)", "timestamp": "unix_seconds(`{}`)", "boolean": "int(`{}`)"}
+    columns = [
+        f"`{name}`"
+        if kind == "string"
+        else f"coalesce({forms.get(kind, '`{}`').format(name)}, -1e9) AS `{name}`"
+        for name, kind in frame.dtypes
+        if name not in ("id", "label")
+    ]
+    return frame.selectExpr(*columns, "string(label) AS label")
+
 
 class MLlib(Contender):
-    """Strings are indexed, a null is a category or a very low number, and the identifier is dropped."""
-
-    def _plain(self, frame: Any) -> Any:
-        forms = {"date": "unix_date(`{}`)", "timestamp": "unix_seconds(`{}`)", "boolean": "int(`{}`)"}
-        columns = [
-            f"`{name}`"
-            if kind == "string"
-            else f"coalesce({forms.get(kind, '`{}`').format(name)}, -1e9) AS `{name}`"
-            for name, kind in frame.dtypes
-            if name not in ("id", "label")
-        ]
-        return frame.selectExpr(*columns, "string(label) AS label")
-
-    def _assembled(self, frame: Any) -> tuple[Any, Any, int]:
-        """The fitted preparation, its output, and the bins that the widest category needs."""
-        frame = self._plain(frame)
+    def _assembled(self, frame: Any) -> tuple[list[Any], Any, int]:
+        """The fitted stages of preparation, their output, and the bins that the widest category needs."""
+        frame = plain(frame)
         texts = [name for name, kind in frame.dtypes if kind == "string" and name != "label"]
-        inputs = [f"{name}_" if name in texts else name for name in frame.columns if name != "label"]
-        indexer = StringIndexer(inputCols=[*texts, "label"], outputCols=[*(f"{t}_" for t in texts), "y"])
-        indexed = indexer.fit(frame)
-        widest = max(map(len, indexed.labelsArray[:-1]), default=0) + 1
+        indexed = StringIndexer(inputCols=[*texts, "label"], outputCols=[*(f"{t}_" for t in texts), "y"]).fit(
+            frame
+        )
+        *values, classes = indexed.labelsArray
         # One pass fits every column. The label is then set apart, so that it gets no class for unseen values.
-        model = type(indexed).from_arrays_of_labels
-        stages = [
-            model(indexed.labelsArray[-1:], ["label"], ["y"], "skip"),
-            *([model(indexed.labelsArray[:-1], texts, [f"{t}_" for t in texts], "keep")] if texts else []),
-            VectorAssembler(inputCols=inputs, outputCol="features"),
-        ]
-        prepared = Pipeline(stages=stages).fit(frame)
-        return prepared, prepared.transform(frame).select("features", "y"), max(self.table.bins, widest)
+        indexer = type(indexed).from_arrays_of_labels
+        stages = [indexer([classes], ["label"], ["y"], "skip")]
+        stages += [indexer(values, texts, [f"{t}_" for t in texts], "keep")] if texts else []
+        inputs, bins = {name: name for name in frame.columns if name != "label"}, self.table.bins
+        for name, found in zip(texts, values, strict=True):
+            if len(found) > MOST_CATEGORIES:
+                inputs[name] = f"{name}_mean"
+                stages += [
+                    TargetEncoder(
+                        inputCol=f"{name}_",
+                        outputCol=f"{name}__",
+                        labelCol="y",
+                        handleInvalid="keep",
+                        smoothing=1,
+                    ),
+                    # The encoder marks its output as a category.
+                    SQLTransformer(statement=f"SELECT *, {name}__ + 0 AS {name}_mean FROM __THIS__"),
+                ]
+            else:
+                inputs[name], bins = f"{name}_", max(bins, len(found) + 1)
+        assembler = VectorAssembler(inputCols=list(inputs.values()), outputCol="features")
+        prepared = Pipeline(stages=[*stages, assembler]).fit(frame)
+        return prepared.stages, prepared.transform(frame).select("features", "y"), bins
 
     def _learner(self, bins: int) -> Any:
         return DecisionTreeClassifier(
@@ -54,34 +73,53 @@ class MLlib(Contender):
             maxMemoryInMB=1024,
         )
 
-    def _fit(self, frame: Any, learner: Any = None) -> tuple[Any, Any]:
-        prepared, vectors, bins = self._assembled(frame)
+    def _fit(self, frame: Any, learner: Any = None) -> PipelineModel:
+        stages, vectors, bins = self._assembled(frame)
         vectors.cache()
         fitted = (learner or self._learner)(bins).fit(vectors)
         vectors.unpersist()
-        return prepared, fitted
+        return PipelineModel([*stages, fitted])
 
     @cached_property
-    def model(self) -> tuple[Any, Any]:
+    def model(self) -> PipelineModel:
         return self._fit(self.frame())
 
-    def _scored(self, model: tuple[Any, Any], path: str = "") -> Any:
-        return model[1].transform(model[0].transform(self._plain(self.frame(path))))
-
-    def _grade(self, model: tuple[Any, Any]) -> None:
-        self.result["accuracy"] = (
-            self._scored(model, self.test).selectExpr("avg(int(prediction = y))").first()[0]
+    @cached_property
+    def boosted(self) -> PipelineModel:
+        return self._fit(
+            self.frame(),
+            lambda bins: GBTClassifier(labelCol="y", maxIter=10, maxBins=bins, cacheNodeIds=True),
         )
 
-    def fit(self) -> None:
-        with self.timed():
-            self.model = self._fit(self.frame())
-        self._grade(self.model)
+    def _scored(self, model: PipelineModel, path: str = "") -> Any:
+        return model.transform(plain(self.frame(path)))
 
-    def predict(self) -> None:
-        model = self.model
+    def _train(self, name: str) -> None:
+        vars(self).pop(name, None)
+        with self.timed():
+            model = getattr(self, name)
+        scored = self._scored(model, self.test)
+        self.result["accuracy"] = scored.selectExpr("avg(int(prediction = y))").first()[0]
+        if len(model.stages[0].labelsArray[0]) == 2:
+            self.result["auc"] = BinaryClassificationEvaluator(
+                rawPredictionCol="probability", labelCol="y"
+            ).evaluate(scored)
+
+    def _predict(self, model: PipelineModel) -> None:
         with self.timed():
             self._scored(model).selectExpr("count_if(prediction = y)").collect()
+
+    def fit(self) -> None:
+        self._train("model")
+
+    def fit_ten_trees(self) -> None:
+        self._train("boosted")
+
+    def predict(self) -> None:
+        self._predict(self.model)
+
+    def predict_ten_trees(self) -> None:
+        self._predict(self.boosted)
 
     def cross_validate(self) -> None:
         """The rows are indexed and assembled once, outside the folds."""
@@ -102,21 +140,13 @@ class MLlib(Contender):
             ).fit(vectors)
         self.result["accuracy"] = max(tuned.avgMetrics)
 
-    def fit_ten_trees(self) -> None:
-        with self.timed():
-            model = self._fit(
-                self.frame(),
-                lambda bins: GBTClassifier(labelCol="y", maxIter=10, maxBins=bins, cacheNodeIds=True),
-            )
-        self._grade(model)
-
     def evaluate(self) -> None:
         model = self.model
         with self.timed():
             accuracy_of("y").evaluate(self._scored(model))
 
     def save_and_load(self) -> None:
-        tree = self.model[1]
+        tree = self.model.stages[-1]
         with tempfile.TemporaryDirectory() as folder, self.timed():
             tree.save(f"{folder}/model")
             type(tree).load(f"{folder}/model")
@@ -140,7 +170,7 @@ class XGBoost(MLlib):
             coll_cfg=Config(tracker_host_ip="127.0.0.1"),
         )
 
-    def _fit(self, frame: Any, learner: Any = None) -> tuple[Any, Any]:
+    def _fit(self, frame: Any, learner: Any = None) -> PipelineModel:
         """It reads its input once, so a cache would only slow it."""
-        prepared, vectors, bins = self._assembled(frame)
-        return prepared, self._learner(bins).fit(vectors)
+        stages, vectors, bins = self._assembled(frame)
+        return PipelineModel([*stages, self._learner(min(bins, 256)).fit(vectors)])

@@ -5,6 +5,8 @@ import subprocess
 import sys
 import tempfile
 import time
+import uuid
+from functools import cached_property
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -15,27 +17,66 @@ from benchmarks.tables import TABLES
 from id3spark.export import FORMATS
 
 ROOT, BIN = Path(__file__).parents[1], Path(sys.executable).parent
+SUBMIT = "--driver-memory", "4g"
 
 
 class Commands(Contender):
-    """From the shell's prompt to a saved model, so the JVM's start is included."""
+    """From the shell's prompt to the result, so the JVM's start is included."""
 
-    def _run(self, *command: object) -> None:
-        environment = os.environ | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}", "PYTHONPATH": str(ROOT)}
-        with tempfile.TemporaryDirectory() as folder, self.timed():
+    def _run(self, *command: object, **variables: str) -> None:
+        paths = {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}", "PYTHONPATH": str(ROOT)}
+        with self.timed():
             subprocess.run(
-                [*map(str, command), f"{folder}/model"], env=environment, check=True, capture_output=True
+                list(map(str, command)), env=os.environ | paths | variables, check=True, capture_output=True
             )
+
+    @cached_property
+    def _scratch(self) -> tempfile.TemporaryDirectory[str]:
+        return tempfile.TemporaryDirectory()
+
+    def _new_path(self) -> str:
+        return f"{self._scratch.name}/{uuid.uuid4().hex}"
+
+    @cached_property
+    def _model(self) -> str:
+        path = self._new_path()
+        self.command(path)
+        return path
+
+    def command(self, model: str = "") -> None:
+        raise NotImplementedError
 
 
 class Alone(Commands):
-    def command(self) -> None:
-        self._run("id3spark", "train", "--input", self.train, "--label", "label", "--model")
+    def _train(self, *start: object, model: str = "", **variables: str) -> None:
+        self._run(
+            *start,
+            "--input",
+            self.train,
+            "--label",
+            "label",
+            "--model",
+            model or self._new_path(),
+            **variables,
+        )
+
+    def command(self, model: str = "") -> None:
+        self._train("id3spark", "train", model=model)
+
+    def first_command(self) -> None:
+        """As after installing, with no kernel compiled."""
+        self._train("id3spark", "train", NUMBA_CACHE_DIR=self._new_path())
 
     def submit(self) -> None:
+        self._train("spark-submit", *SUBMIT, ROOT / "jobs/train.py")
+
+    def predict_command(self) -> None:
         self._run(
-            "spark-submit", ROOT / "jobs/train.py", "--input", self.train, "--label", "label", "--model"
+            "id3spark", "predict", "--input", self.train, "--model", self._model, "--output", self._new_path()
         )
+
+    def evaluate_command(self) -> None:
+        self._run("id3spark", "evaluate", "--input", self.train, "--model", self._model)
 
     def in_memory(self) -> None:
         table = pq.read_table(self.train)
@@ -54,15 +95,21 @@ class Alone(Commands):
 
 
 class Script(Commands):
-    def _script(self, launcher: str) -> None:
+    def _script(self, command: str, *paths: str, launcher: tuple[str, ...] = ("python",)) -> None:
         name = next(name for name, table in TABLES.items() if table is self.table)
-        self._run(launcher, ROOT / "benchmarks/mllib_script.py", self.folder, name)
+        self._run(*launcher, ROOT / "benchmarks/mllib_script.py", command, self.folder, name, *paths)
 
-    def command(self) -> None:
-        self._script("python")
+    def command(self, model: str = "") -> None:
+        self._script("train", model or self._new_path())
 
     def submit(self) -> None:
-        self._script("spark-submit")
+        self._script("train", self._new_path(), launcher=("spark-submit", *SUBMIT))
+
+    def predict_command(self) -> None:
+        self._script("predict", self._model, self._new_path())
+
+    def evaluate_command(self) -> None:
+        self._script("evaluate", self._model)
 
 
 class Sklearn(Contender):

@@ -18,7 +18,7 @@ def main(name: str, table: str, folder: str, *measures: str) -> None:
     kind = getattr(importlib.import_module(f"benchmarks.{MODULES.get(name, 'peers')}"), name)
     warm_up, contender = kind(TABLES[table], Path(folder, "small")), kind(TABLES[table], Path(folder))
     for measure in measures:
-        if measure not in ("command", "submit", "scan"):
+        if not measure.endswith(("command", "submit", "scan")):
             getattr(warm_up, measure)()
         runs: list[dict] = []
         while len(runs) < MOST_RUNS and sum(run["seconds"] for run in runs) < ENOUGH_SECONDS:
