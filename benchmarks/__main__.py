@@ -58,9 +58,9 @@ def row(cell: Cell, results: Results) -> list[str]:
     return [
         cell.table,
         cell.name,
-        f"{ours['seconds']:.2f} ({ours['first']:.1f})" if ours else "failed",
+        f"{ours['seconds']:.2f} ({ours['first']:.1f})" if ours else "no result",
         against,
-        f"{theirs['seconds']:.2f}" if theirs else "failed" * bool(cell.against),
+        f"{theirs['seconds']:.2f}" if theirs else "no result" * bool(cell.against),
         f"{ratio:.2f}" if ratio else "",
         f"{cell.target:.2g}{' **missed**' * missed}{' **less accurate**' * worse}" if cell.target else "",
         both("accuracy", 100, 2),
@@ -74,7 +74,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("only", nargs="?", default="", help="a pattern to find in 'TABLE: CELL'")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies each table's rows")
-    parser.add_argument("--seed", type=int, default=2027)
+    parser.add_argument("--seed", type=int, default=4101)
     parser.add_argument("--alone", action="store_true", help="skip the peers")
     parser.add_argument("--data", type=Path, default=Path(tempfile.gettempdir(), "id3spark-benchmarks"))
     given = parser.parse_args()
