@@ -1,6 +1,7 @@
 """Using the seconds that Spark takes to start, to have Numba compile the learner or load it."""
 
 import threading
+from contextlib import suppress
 
 import pandas as pd
 
@@ -12,7 +13,8 @@ def rehearse(options: Options) -> None:
     """Train on four rows in the background."""
 
     def train() -> None:
-        with progress.hushed():
+        # If the command has already failed, Python is exiting, and refuses the learner its threads.
+        with progress.hushed(), suppress(RuntimeError):
             api.train(pd.DataFrame({"x": list("aabb"), "y": list("aabb")}), "y", branching=options.branching)
 
     threading.Thread(target=train).start()
