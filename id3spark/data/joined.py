@@ -26,8 +26,8 @@ class Seen(NamedTuple):
     """A hash table of (column, value). An empty slot has size 0."""
 
     key: np.ndarray
-    column: np.ndarray
     start: np.ndarray
+    column: np.ndarray
     size: np.ndarray
     """Of the value and its END."""
     place: np.ndarray
@@ -41,18 +41,19 @@ class Splitter:
         self._names, self._bits = names, 12
 
     def __call__(self, chunks: Sequence[pa.Array]) -> list[pa.DictionaryArray]:
-        offsets = [np.frombuffer(c.buffers()[1], np.int32, len(c) + 1, 4 * c.offset) for c in chunks]
+        chunks = [chunk.cast(pa.large_binary()) for chunk in chunks]
+        offsets = [np.frombuffer(c.buffers()[1], np.int64, len(c) + 1, 8 * c.offset) for c in chunks]
         pieces = [c.buffers()[2][int(at[0]) : int(at[-1])] for c, at in zip(chunks, offsets, strict=True)]
         text = b"".join([*pieces, END * 8])
-        ends = np.cumsum(np.concatenate([np.diff(at) for at in offsets]), dtype=np.int64)
+        ends = np.cumsum(np.concatenate([np.diff(at) for at in offsets]))
         words = np.ndarray(len(text) - 7, "<u8", text, strides=(1,))  # the 8 bytes from each position on
         indices = np.empty((len(self._names), len(ends)), np.int32)
         while True:
-            seen = Seen(np.zeros(1 << self._bits, np.uint64), *np.zeros((4, 1 << self._bits), np.int64))
+            seen = Seen(*(np.zeros(1 << self._bits, kind) for kind in (np.uint64, np.int64, *[np.int32] * 3)))
             outcome = _split(words, ends, seen, self._bits, np.zeros(len(indices), np.int64), indices)
             if outcome != _FULL:
                 break
-            self._bits += 2
+            self._bits += 1
         if outcome == _STRAY_END:
             names = ", ".join(map(repr, self._names[:8]))
             raise DataError(f"one of the columns {names} holds text that is not valid UTF-8")
@@ -123,12 +124,8 @@ def _split(
                 if 2 * used > len(seen.key):
                     return _FULL
                 known = size > 2 or key != _NULL_WORD
-                seen.key[slot], seen.column[slot], seen.start[slot], seen.size[slot] = (
-                    key,
-                    column,
-                    start,
-                    size,
-                )
+                seen.key[slot], seen.start[slot] = key, start
+                seen.column[slot], seen.size[slot] = column, size
                 seen.place[slot] = counts[column] if known else -1
                 counts[column] += known
             indices[column, row] = seen.place[slot]

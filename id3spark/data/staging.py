@@ -4,6 +4,7 @@ A staged block has one entry for each column, under the column's position: "0", 
 column carries a dictionary of its own, and a numeric column is kept as it came.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -17,7 +18,6 @@ from id3spark.data.parcels import Parcel
 
 BLOCK_ROWS = 131_072
 BLOCK_CELLS = 8_000_000
-BLOCK_BYTES = 128 * 2**20
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,9 @@ def stage(fields: Sequence[Field], batches: Iterator[pa.RecordBatch]) -> Iterato
     return (_block(fields, run) for run in runs_of(batches, len(fields)))
 
 
-def runs_of(batches: Iterator[pa.RecordBatch], columns: int) -> Iterator[list[pa.RecordBatch]]:
+def runs_of(
+    batches: Iterator[pa.RecordBatch], columns: int, most_bytes: float = math.inf
+) -> Iterator[list[pa.RecordBatch]]:
     """The batches, cut and gathered so that each run has about one block's rows, and one schema."""
     size = block_rows(columns)
     waiting: list[pa.RecordBatch] = []
@@ -51,7 +53,7 @@ def runs_of(batches: Iterator[pa.RecordBatch], columns: int) -> Iterator[list[pa
     for batch in batches:
         for start in range(0, batch.num_rows, size):
             piece = batch.slice(start, size)
-            full = rows + piece.num_rows > size or held > BLOCK_BYTES
+            full = rows + piece.num_rows > size or held > most_bytes
             if waiting and (full or piece.schema != waiting[0].schema):
                 yield waiting
                 waiting, rows, held = [], 0, 0

@@ -16,6 +16,7 @@ from id3spark.data.columns import Column
 from id3spark.data.joined import END, NULL, Splitter
 from id3spark.data.staging import runs_of
 
+_RUN_BYTES = 128 * 2**20
 _WORTH_JOINING = range(3, 65)
 """Fewer columns save nothing. More make a method too long for the JVM to compile, so they go in several cells."""
 
@@ -49,7 +50,7 @@ class Crossing:
         """Spark's batches are small, so a block's worth is split at a time."""
         splitters = [self._splitter(cell) for cell in self.cells]
         names = [str(at) for at in range(len(self.columns))]
-        for run in runs_of(batches, len(names)):
+        for run in runs_of(batches, len(names), _RUN_BYTES):
             arrays: dict[int, pa.Array] = {}
             for at, (cell, split) in enumerate(zip(self.cells, splitters, strict=True)):
                 arrays.update(zip(cell, split([batch.column(at) for batch in run]), strict=True))

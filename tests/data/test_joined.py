@@ -17,7 +17,7 @@ def test_any_text_comes_back_as_it_was(seed):
     values = [None, *("".join(rng.choice(letters, rng.integers(0, 26))) for _ in range(3000))]
     rows = [[values[rng.integers(0, most)] for most in (2, 30, len(values), 30)] for _ in range(5000)]
     whole = joined(rows)
-    columns = Splitter("abcd")([whole[:7], whole[7:]])
+    columns = Splitter("abcd")([whole[:7], whole[7:20].cast(pa.large_binary()), whole[20:]])
     assert [column.to_pylist() for column in columns] == [list(column) for column in zip(*rows, strict=True)]
     assert all(len(set(column.dictionary.to_pylist())) == len(column.dictionary) for column in columns)
 

@@ -1,3 +1,4 @@
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from pyspark.sql import functions as F
@@ -69,3 +70,15 @@ def test_a_users_own_cache_is_left_alone(spark):
 def test_each_shuffle_key_reaches_a_partition_of_its_own(spark):
     keys = spark.sql(f"select explode(array{tuple(keys_for(13))}) as key").repartition(13, "key")
     assert dict(keys.select(F.spark_partition_id(), "key").collect()) == dict(enumerate(keys_for(13)))
+
+
+@pytest.mark.parametrize("large_offsets", ["false", "true"])
+def test_long_and_odd_strings_cross_from_the_jvm_whole(spark, large_offsets):
+    words = ["", " ", "þÿ", "eight ch", "eight ch2", "x" * 5000, "x" * 4999 + "y", None]
+    table = pa.table({"a": words * 5, "b": words[::-1] * 5, "c": ["z"] * 40, "y": list("abcdefgh") * 5})
+    frame, key = to_spark(spark, table), "spark.sql.execution.arrow.useLargeVarTypes"
+    spark.conf.set(key, large_offsets)
+    try:
+        assert saved(id3spark.train(frame, "y")) == saved(id3spark.train(table, "y"))
+    finally:
+        spark.conf.unset(key)
