@@ -19,35 +19,36 @@ def text(model: Classifier, depth: int | None = None) -> str:
     """The whole tree, or its levels down to `depth`."""
     if model.rules:
         return rules(model)
-    return "\n\n".join(
-        _page(Outline(model.alone(at)), depth, False, _trial(model, at)) for at in range(len(model.trees))
-    )
-
-
-def _trial(model: Classifier, at: int) -> str:
-    return f"Tree {at + 1} of {len(model.trees)}, whose class rates are averaged. " * (len(model.trees) > 1)
+    return "\n\n".join(_page(model, at, depth, brief=False) for at in range(len(model.trees)))
 
 
 def summary(model: Classifier) -> str:
     """As many of the top levels as fit on a few screens."""
     if model.rules:
         return first_rules(model, SCREEN_NODES // 2)
-    outline = Outline(model.alone(0))
-    depth = outline.depth_within(SCREEN_NODES, SCREEN_BRANCHES) if model.tree.size > SCREEN_NODES else None
-    return _page(outline, depth, True, _trial(model, 0))
+    return _page(model, 0, None, brief=True)
 
 
-def _page(outline: Outline, depth: int | None, brief: bool, lead: str) -> str:
-    model = outline.model
+def _page(model: Classifier, trial: int, depth: int | None, brief: bool) -> str:
+    """One tree. The importances are the whole model's, and follow the last tree shown."""
+    outline, trees = Outline(model.alone(trial)), len(model.trees)
+    size = outline.tree.size
+    if brief and size > SCREEN_NODES:
+        depth = outline.depth_within(SCREEN_NODES, SCREEN_BRANCHES)
+    lead = f"Tree {trial + 1} of {trees}, whose class rates are averaged. " * (trees > 1)
     widest = SCREEN_BRANCHES if brief and depth is not None else None
     nodes = list(outline.walk(depth, widest))
     lines = [lead + outline.title, "", *_lines(outline, nodes, depth, widest, brief)]
-    if len(nodes) < model.tree.size:
-        lines += ["", f"Showing {len(nodes):,} of {model.tree.size:,} nodes. {REST}"]
+    if len(nodes) < size:
+        lines += ["", f"Showing {len(nodes):,} of {size:,} nodes. {REST}"]
     shares = [[plain(name), f"{share:.3f}"] for name, share in model.importances().items() if share > 0]
-    if shares:
+    if shares and (brief or trial == trees - 1):
         most = SCREEN_IMPORTANCES if brief else len(shares)
-        lines += ["", "Importance (share of the gain)", *aligned(shares[:most])]
+        lines += [
+            "",
+            f"Importance (share of the gain{' in all the trees' * (trees > 1)})",
+            *aligned(shares[:most]),
+        ]
         lines += [f"  and {len(shares) - most:,} more"] * (len(shares) > most)
     return "\n".join(lines)
 

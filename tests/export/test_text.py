@@ -3,7 +3,7 @@ import pyarrow as pa
 import pytest
 
 import id3spark
-from tests.support.tables import WEATHER, read_csv, repeated
+from tests.support.tables import WEATHER, churn, read_csv, repeated
 
 
 def test_the_tree_has_names_counts_gain_and_importances():
@@ -44,3 +44,10 @@ def test_a_large_tree_prints_its_top_and_says_how_to_get_the_rest():
     assert "show --all" in str(model)
     assert len(model.export("text").splitlines()) > model.classifier.tree.size
     assert len(model.export("text", depth=1).splitlines()) < 15
+
+
+def test_a_boosted_model_prints_the_importances_of_all_its_trees_once():
+    model = id3spark.train(churn(), "churn", trials=3)
+    for text in (str(model), model.export("text")):
+        _, table = text.split("Importance (share of the gain in all the trees)\n")
+        assert table.split()[:2] == next([name, f"{share:.3f}"] for name, share in model.importances.items())
