@@ -12,7 +12,7 @@ from id3spark.spark.session import is_classic
 
 _OURS = re.compile(r"^id3spark\.errors\.(\w+): (.*)$", re.M)
 _KNOWN = {
-    r"No module named '(id3spark|numba|pyarrow|pandas|numpy)'": "the executors' Python has no {0}. "
+    r"No module named '(id3spark|numba|pyarrow|pandas|numpy|xxhash|duckdb)'": "the executors' Python has no {0}. "
     "Set PYSPARK_PYTHON to one that has id3spark installed, or ship it as docs/deploying.md shows.",
     r"(\S+) is not a Parquet file": "{0} is not a Parquet file, or is cut short",
     r"(?:CANNOT_READ_FILE_FOOTER\] )?Could not read footer for file:? (?:\w+\{path=)?([^\s;]+)": "can't read {0}: it is damaged",
