@@ -164,6 +164,7 @@ class XGBoost(MLlib):
             label_col="y",
             n_estimators=1,
             learning_rate=1,
+            base_score=0.5,  # from the base rate, one full step overshoots for a rare class
             max_depth=self.table.peer_depth,
             max_bin=bins,
             num_workers=workers,
