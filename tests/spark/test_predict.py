@@ -68,6 +68,13 @@ def test_nested_thresholds_agree_and_stay_short_enough_for_the_jvm_to_compile(sp
     assert max(map(int, re.findall(r"maxMethodCodeSize:(\d+)", code))) < 8000
 
 
+def test_a_long_chain_of_thresholds_agrees(spark):
+    table = pa.table({"x": [-np.inf, *range(38), np.inf, None], "y": np.arange(41) % 2})
+    model = id3spark.train(table.slice(0, 40), "y", algorithm="textbook")
+    assert model.depth > walk.UNROLLED_LEVELS
+    assert_spark_agrees(spark, model, table)
+
+
 def test_many_numbers_as_categories(spark):
     codes = np.arange(-30, 300) * 1000
     table = pa.table({"zip": codes, "rate": codes / 7, "y": codes % 7})
