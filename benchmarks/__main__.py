@@ -62,7 +62,7 @@ def row(cell: Cell, results: Results) -> list[str]:
         against,
         f"{theirs['seconds']:.2f}" if theirs else "no result" * bool(cell.against),
         f"{ratio:.2f}" if ratio else "",
-        f"{cell.target:.2g}{' **missed**' * missed}{' **less accurate**' * worse}" if cell.target else "",
+        f"{cell.target:.3g}{' **missed**' * missed}{' **less accurate**' * worse}" if cell.target else "",
         both("accuracy", 100, 2),
         both("auc", 1, 3),
         both("memory", 2**-30, 1),
