@@ -41,16 +41,23 @@ def _page(model: Classifier, trial: int, depth: int | None, brief: bool) -> str:
     lines = [lead + outline.title, "", *_lines(outline, nodes, depth, widest, brief)]
     if len(nodes) < size:
         lines += ["", f"Showing {len(nodes):,} of {size:,} nodes. {REST}"]
-    shares = [[plain(name), f"{share:.3f}"] for name, share in model.importances().items() if share > 0]
-    if shares and (brief or trial == trees - 1):
-        most = SCREEN_IMPORTANCES if brief else len(shares)
-        lines += [
-            "",
-            f"Importance (share of the gain{' in all the trees' * (trees > 1)})",
-            *aligned(shares[:most]),
-        ]
-        lines += [f"  and {len(shares) - most:,} more"] * (len(shares) > most)
+    if brief or trial == trees - 1:
+        lines += _importances(model, brief)
     return "\n".join(lines)
+
+
+def _importances(model: Classifier, brief: bool) -> list[str]:
+    shares = [[plain(name), f"{share:.3f}"] for name, share in model.importances().items() if share > 0]
+    if not shares:
+        return []
+    most = SCREEN_IMPORTANCES if brief else len(shares)
+    title = f"Importance (share of the gain{' in all the trees' * (len(model.trees) > 1)})"
+    return [
+        "",
+        title,
+        *aligned(shares[:most]),
+        *[f"  and {len(shares) - most:,} more"] * (len(shares) > most),
+    ]
 
 
 def _lines(
