@@ -5,6 +5,7 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from id3spark.kernel_cache import KernelCache
@@ -70,3 +71,17 @@ def lowest_bit(typing_context: Any, bits: Any) -> Any:
         return builder.cttz(arguments[0], context.get_constant(numba.boolean, True))
 
     return numba.int64(numba.uint64), generate
+
+
+@intrinsic
+def copy_bytes(typing_context: Any, source: Any, target: Any) -> Any:
+    """In a kernel: copy a contiguous array of bytes over another of its length. For a short one, a loop is much slower."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        given, filled = (
+            context.make_array(kind)(context, builder, value)
+            for kind, value in zip(signature.args, arguments, strict=True)
+        )
+        cgutils.raw_memcpy(builder, filled.data, given.data, given.nitems, 1)
+
+    return numba.void(source, target), generate

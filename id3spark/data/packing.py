@@ -17,15 +17,19 @@ from id3spark.data.hashing import frozen
 from id3spark.jit import kernel
 
 _HALF_BYTE, _BYTE = 16, 256
+_COMPRESSED = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
 
 
-def pack(value: Any) -> pa.Buffer:
+def pack(value: Any, compress: bool = False) -> pa.Buffer:
+    """Compressing pays for trees, whose arrays are mostly small numbers and zeros. It doesn't for coded rows."""
     arrays: list[pa.Array] = []
     outline = json.dumps(_outline(value, arrays))
     columns = [pa.LargeListArray.from_arrays([0, len(array)], array) for array in arrays]
     batch = pa.record_batch(
         columns, names=[str(at) for at in range(len(columns))], metadata={"outline": outline}
     )
+    if compress:
+        return _write(batch, pa.BufferOutputStream(), _COMPRESSED).getvalue()
     packed = pa.allocate_buffer(_write(batch, pa.MockOutputStream()).size())
     _write(batch, pa.FixedSizeBufferWriter(packed))
     return packed
@@ -120,7 +124,9 @@ def _unpair(pairs: np.ndarray, flat: np.ndarray) -> None:
         flat[np.uint64(2 * at)], flat[np.uint64(2 * at + 1)] = pairs[at] & 15, pairs[at] >> 4
 
 
-def _write(batch: pa.RecordBatch, sink: pa.NativeFile) -> pa.NativeFile:
-    with pa.ipc.new_stream(sink, batch.schema) as writer:
+def _write(
+    batch: pa.RecordBatch, sink: pa.NativeFile, options: pa.ipc.IpcWriteOptions | None = None
+) -> pa.NativeFile:
+    with pa.ipc.new_stream(sink, batch.schema, options=options) as writer:
         writer.write_batch(batch)
     return sink

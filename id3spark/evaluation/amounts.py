@@ -1,8 +1,7 @@
 """Evaluating a model that predicts an amount."""
 
 import math
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,14 +10,14 @@ from id3spark.data.amounts import amounts_in
 from id3spark.data.block_types import CodedBlock, StagedBlock
 from id3spark.data.layout import check_weights
 from id3spark.errors import DataError
-from id3spark.evaluation.report import as_html, as_text
+from id3spark.evaluation.report import Figures
 from id3spark.model.predictor import Predictor, Scores
 
 _ROUNDING = 1e-24
 
 
 @dataclass(frozen=True, repr=False)
-class AmountEvaluation:
+class AmountEvaluation(Figures):
     """The `baseline` figures are those of a constant: these rows' own mean, or for MAE the training rows'."""
 
     label: str
@@ -32,15 +31,6 @@ class AmountEvaluation:
     unlabelled: int
     unseen: dict[str, int]
 
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
-
-    def __repr__(self) -> str:
-        return as_text(self.to_dict())
-
-    def _repr_html_(self) -> str:
-        return as_html(self.to_dict())
-
 
 class Errors:
     """Like `Outcomes`, for amounts."""
@@ -49,9 +39,8 @@ class Errors:
         assert model.scale is not None
         self.model, self.weight, self._scale = model, weight, model.scale
         self.unseen = np.zeros(len(model.tested))
-        self.sums = np.zeros(
-            5
-        )  # rows, rows with no label, squared error, absolute error, the baseline's absolute error
+        self.sums = np.zeros(5)
+        """Rows, rows with no label, squared error, absolute error, and the baseline's absolute error."""
         self._spread = (0.0, 0.0, 0.0)
         """The amounts' weight, their mean from the model's centre, and their squared distances from that mean."""
 

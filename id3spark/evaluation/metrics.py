@@ -1,6 +1,6 @@
 """Metrics, from a tally of outcomes."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from id3spark.data.spelling_checks import bare
 from id3spark.data.values import spell
 from id3spark.errors import DataError, some
 from id3spark.evaluation.amounts import AmountEvaluation, Errors
-from id3spark.evaluation.report import as_html, as_text, is_of_amounts
+from id3spark.evaluation.report import Figures, is_of_amounts
 from id3spark.evaluation.tally import CLASS_SHIFT, Outcomes, key_probabilities, probability_keys
 
 THRESHOLDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
@@ -19,7 +19,7 @@ _CURVE_POINTS = 200
 
 
 @dataclass(frozen=True, repr=False)
-class Evaluation:
+class Evaluation(Figures):
     """A figure that the rows can't give, such as AUC with one class present, is None."""
 
     label: str
@@ -55,15 +55,6 @@ class Evaluation:
     """The mean gap between those two."""
     lift: list[dict[str, Any]] = field(default_factory=list)
     """For the `top` share of the rows by probability, the share of the positive class `captured`, and their ratio."""
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
-
-    def __repr__(self) -> str:
-        return as_text(self.to_dict())
-
-    def _repr_html_(self) -> str:
-        return as_html(self.to_dict())
 
 
 AnyEvaluation = Evaluation | AmountEvaluation

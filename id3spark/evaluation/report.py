@@ -1,6 +1,7 @@
 """An evaluation as text or HTML."""
 
 from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from html import escape
 from typing import Any
 
@@ -9,6 +10,20 @@ from id3spark.progress import plural
 
 MOST_CLASSES = 30
 MOST_IN_MATRIX = 12
+
+
+@dataclass(frozen=True, repr=False)
+class Figures:
+    """What every evaluation can do: print well in a terminal and a notebook, and turn into JSON."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def __repr__(self) -> str:
+        return as_text(self.to_dict())
+
+    def _repr_html_(self) -> str:
+        return as_html(self.to_dict())
 
 
 def is_of_amounts(figures: dict[str, Any]) -> bool:

@@ -91,17 +91,12 @@ class InWindow(OnOneColumn):
 
 
 @dataclass(frozen=True)
-class IsNull(RowFilter):
-    column: Column
-
-    @property
-    def columns(self) -> list[Column]:
-        return [self.column]
-
+class IsNull(OnOneColumn):
     def test(self, values: Values) -> pa.BooleanArray:
-        cells = values[self.column.name]
-        if pa.types.is_dictionary(cells.type):
-            return cells.dictionary.is_null().take(cells.indices).fill_null(True)
+        """A null cell of a dictionary array has no entry to test."""
+        return super().test(values).fill_null(True)
+
+    def _test_cells(self, cells: pa.Array) -> pa.BooleanArray:
         return cells.is_null()
 
 

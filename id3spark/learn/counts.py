@@ -35,10 +35,11 @@ class Level:
         return Router(self.tree, self.settings.fractional, self.settings.quantum)
 
     @cached_property
-    def _slots(self) -> np.ndarray:
-        slots = np.full(self.tree.size, -1, np.int32)
-        slots[self.nodes] = np.arange(len(self.nodes))
-        return slots
+    def places(self) -> np.ndarray:
+        """For each of the tree's nodes, its place in `nodes`, or -1."""
+        places = np.full(self.tree.size, -1, np.int32)
+        places[self.nodes] = np.arange(len(self.nodes))
+        return places
 
     @cached_property
     def roots(self) -> np.ndarray:
@@ -63,7 +64,7 @@ class Level:
 
     def _routed(self, block: CodedBlock, starts: np.ndarray | None) -> Iterator[Arrivals]:
         for piece in self._router.route(block.codes, block.weights, starts):
-            yield piece._replace(nodes=self._slots.take(piece.nodes))
+            yield piece._replace(nodes=self.places.take(piece.nodes))
 
 
 def root_level(settings: Settings) -> Level:

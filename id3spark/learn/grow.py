@@ -30,9 +30,7 @@ TABLE_BYTES = 64 * 2**20
 """The most that one pass counts into, unless a single node needs more."""
 TASK_BYTES = 128 * 2**20
 """About the most coded rows that one task is handed."""
-_ROW_EXTRA_BYTES = 16
-"""For a row's label, weight and place."""
-_AMOUNT_BYTES = 8
+_NODE_NUMBER_BYTES = 4
 _SHARED_ROW_COPIES = 4
 """Room for rows with missing values, which go down several branches."""
 _LEAST_TASK_ROWS = 10_000
@@ -157,9 +155,5 @@ def _look_below(data: Dataset, level: Level, tries: list[Tree]) -> list[np.ndarr
 
 def task_rows(settings: Settings) -> int:
     """The most rows that one task is handed."""
-    row_bytes = (
-        len(settings.numeric) * settings.code_type.itemsize
-        + _ROW_EXTRA_BYTES
-        + _AMOUNT_BYTES * settings.regression
-    )
+    row_bytes = settings.row_bytes(weighted=True) + _NODE_NUMBER_BYTES
     return TASK_BYTES // row_bytes // (_SHARED_ROW_COPIES if settings.fractional else 1)

@@ -7,9 +7,13 @@ import numpy as np
 
 from id3spark.data.block_types import CodedBlock
 from id3spark.data.hashing import frozen
-from id3spark.jit import kernel
+from id3spark.jit import copy_bytes, inner, kernel
 from id3spark.learn.settings import Settings
-from id3spark.model.routing import Arrivals
+from id3spark.model.routing import Arrivals, branch_of
+from id3spark.model.tree import Tree
+
+_EVERY_ROW = np.empty(0, np.int32)
+"""In place of the rows of `Arrivals`, where those are all of a block's, in order."""
 
 
 class NodeRows(NamedTuple):
@@ -30,6 +34,26 @@ class NodeRows(NamedTuple):
         return NodeRows(self.block.take(rows), self.bounds[low : high + 1] - self.bounds[low])
 
 
+def step_down(rows: NodeRows, stumps: Tree, places: np.ndarray, settings: Settings) -> Arrivals:
+    """Where the rows of each stump go, if none is shared among branches. `places` has a number for each child.
+
+    This is what a `Router` does, in a quarter of the time, since the rows of one node come together.
+    """
+    block = rows.block
+    arrivals = Arrivals(_EVERY_ROW, np.empty(len(block.labels), np.int32), block.kernel_weights)
+    bins = np.diff(settings.offsets)
+    _step_down(
+        Tree(*map(frozen, stumps)),
+        frozen(block.codes),
+        frozen(rows.bounds),
+        bins,
+        places,
+        np.empty(bins.max(), np.int32),
+        arrivals.nodes,
+    )
+    return arrivals
+
+
 def by_node(block: CodedBlock, arrivals: Iterable[Arrivals], nodes: int, settings: Settings) -> NodeRows:
     """A counting sort of the rows that arrived at one of the nodes. Those at node -1 are left out."""
     sizes, pieces = np.zeros(nodes + 1, np.int64), list(arrivals)
@@ -48,17 +72,48 @@ def by_node(block: CodedBlock, arrivals: Iterable[Arrivals], nodes: int, setting
     free = bounds.copy()
     for piece in pieces:
         _move(
-            frozen(block.codes),
+            frozen(block.codes).view(np.uint8),
             frozen(block.labels),
             frozen(block.kernel_amounts),
-            piece,
+            Arrivals(*map(frozen, piece)),
             free,
-            moved.codes,
+            moved.codes.view(np.uint8),
             moved.labels,
             moved.kernel_amounts,
             moved.kernel_weights,
         )
     return NodeRows(moved, bounds)
+
+
+@kernel
+def _step_down(
+    stumps: Tree,
+    codes: np.ndarray,
+    bounds: np.ndarray,
+    bins: np.ndarray,
+    places: np.ndarray,
+    place_of_code: np.ndarray,
+    arrived: np.ndarray,
+) -> None:
+    for node in range(len(bounds) - 1):
+        start, end, attribute = np.uint64(bounds[node]), np.uint64(bounds[node + 1]), stumps.attribute[node]
+        if attribute < 0:
+            for row in range(start, end):
+                arrived[row] = -1
+        elif end - start < bins[attribute]:
+            for row in range(start, end):
+                arrived[row] = _place_below(stumps, node, np.int64(codes[row, attribute]), places)
+        else:
+            for code in range(bins[attribute]):
+                place_of_code[code] = _place_below(stumps, node, code, places)
+            for row in range(start, end):
+                arrived[row] = place_of_code[codes[row, np.uint32(attribute)]]
+
+
+@inner
+def _place_below(stumps: Tree, node: int, code: int, places: np.ndarray) -> int:
+    branch = branch_of(stumps, node, code)
+    return places[stumps.first[node] + branch] if branch >= 0 else -1
 
 
 @kernel
@@ -79,14 +134,14 @@ def _move(
     to_amounts: np.ndarray,
     to_weights: np.ndarray,
 ) -> None:
-    """`free` is each node's next free place."""
+    """Codes come as bytes, whatever their width. `free` is each node's next free place."""
     for at in range(len(arrivals.nodes)):
-        node, row = arrivals.nodes[at], np.uint64(arrivals.rows[at])
+        node = arrivals.nodes[at]
         if node >= 0:
+            row = np.uint64(arrivals.rows[at] if len(arrivals.rows) else at)
             to = np.uint64(free[node])
             free[node] += 1
-            for attribute in range(codes.shape[1]):
-                to_codes[to, attribute] = codes[row, attribute]
+            copy_bytes(codes[row], to_codes[to])
             to_labels[to] = labels[row]
             if len(to_amounts):
                 to_amounts[to] = amounts[row]

@@ -36,6 +36,7 @@ STANDARD_GINI = 0.5
 """The Gini index that stands for a node's variance: see `node_table`."""
 BRANCH_BITS = 8.0
 """What a branch must earn to stay apart from its siblings, beyond what luck gives it. See benchmarks/constants.py."""
+_LABEL_AND_POSITION_BYTES, _FLOAT_BYTES = 4, 8
 
 
 class Settings(NamedTuple):
@@ -105,6 +106,11 @@ class Settings(NamedTuple):
     @property
     def code_type(self) -> np.dtype:
         return code_type(int(np.diff(self.offsets).max()))
+
+    def row_bytes(self, weighted: bool) -> int:
+        """Of a coded row."""
+        floats = int(self.regression) + int(weighted)
+        return len(self.numeric) * self.code_type.itemsize + _LABEL_AND_POSITION_BYTES + _FLOAT_BYTES * floats
 
     def frozen(self) -> "Settings":
         parts: list[Any] = [frozen(part) if isinstance(part, np.ndarray) else part for part in self]

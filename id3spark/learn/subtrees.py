@@ -1,17 +1,18 @@
 """Growing whole subtrees from rows that are all in memory."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from id3spark.learn.counts import Level
-from id3spark.learn.node_rows import NodeRows, by_node
+from id3spark.learn.node_rows import NodeRows, by_node, step_down
 from id3spark.learn.prune.by_errors import prune
 from id3spark.learn.prune.raising import can_raise, prune_and_raise
 from id3spark.learn.settings import Settings, check_size, still_open
 from id3spark.learn.split.lookahead import choose
 from id3spark.learn.split.search import Searched, search_rows
+from id3spark.model.routing import Arrivals
 from id3spark.model.tree import Tree, as_leaves, graft
 
 BATCH_ROWS, _LEAST_BATCH_ROWS = 2**18, 1000
@@ -63,9 +64,14 @@ class OpenNodes(NamedTuple):
     def below(self, stumps: Tree, settings: Settings) -> "OpenNodes":
         """The open children, placed among the stumps' nodes."""
         children, block = still_open(stumps, self.nodes.size, settings), self.rows.block
-        pieces = (
-            Level(stumps, children, settings).arrivals(block, self.rows.owners()) if len(children) else []
-        )
+        level = Level(stumps, children, settings)
+        pieces: Iterable[Arrivals]
+        if not len(children):
+            pieces = []
+        elif settings.fractional:
+            pieces = level.arrivals(block, self.rows.owners())
+        else:
+            pieces = [step_down(self.rows, stumps, level.places, settings)]
         return OpenNodes(
             children, as_leaves(stumps, children), by_node(block, pieces, len(children), settings)
         )

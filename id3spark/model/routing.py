@@ -7,10 +7,12 @@ import numpy as np
 
 from id3spark.data.hashing import frozen
 from id3spark.jit import inner, kernel
-from id3spark.model.tree import Tree
+from id3spark.model.tree import Tree, spans
 
 UNROUNDED = 2.0**-200
 _ROWS_ABREAST = 256
+_MOST_FILLING = 4
+"""A node's routes may grow this many times over, if that spares searching them."""
 
 
 class Arrivals(NamedTuple):
@@ -24,7 +26,7 @@ class Arrivals(NamedTuple):
 class Router:
     def __init__(self, tree: Tree, fractional: bool = False, quantum: float = UNROUNDED) -> None:
         """With `fractional`, a missing value goes down every branch, in shares rounded to `quantum`."""
-        self._tree = Tree(*map(frozen, tree))
+        self._tree = Tree(*map(frozen, _with_gaps_filled(tree)))
         self._sizes = tree.counts.sum(axis=1) if fractional else np.empty(0)
         self._quantum = quantum
 
@@ -65,6 +67,27 @@ class Router:
         for arrivals in self.route(codes):
             _add_shares(arrivals, rates, blended)
         return blended
+
+
+def _with_gaps_filled(tree: Tree) -> Tree:
+    """The same tree, with a route for every code up to a node's last, so that a code says where its route is."""
+    nodes = np.flatnonzero(tree.route_size)
+    last_codes = tree.route_code[tree.route_start[nodes] + tree.route_size[nodes] - 1]
+    filled = (last_codes > tree.route_size[nodes]) & (last_codes <= _MOST_FILLING * tree.route_size[nodes])
+    nodes, sizes = nodes[filled], last_codes[filled]
+    starts, given = np.cumsum(sizes) - sizes, spans(tree.route_start[nodes], tree.route_size[nodes])
+    branches = np.repeat(tree.other[nodes], sizes)
+    branches[np.repeat(starts, tree.route_size[nodes]) + tree.route_code[given] - 1] = tree.route_branch[
+        given
+    ]
+    route_start, route_size = tree.route_start.copy(), tree.route_size.copy()
+    route_start[nodes], route_size[nodes] = len(tree.route_code) + starts, sizes
+    return tree._replace(
+        route_start=route_start,
+        route_size=route_size,
+        route_code=np.append(tree.route_code, spans(np.ones_like(sizes), sizes).astype(np.int32)),
+        route_branch=np.append(tree.route_branch, branches),
+    )
 
 
 @kernel

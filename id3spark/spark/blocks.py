@@ -72,7 +72,7 @@ class SparkBlocks(Blocks):
         return replace(self, frame=_cells(self.cached.frame.where(f"key = {to}"), "block"))
 
     def collect(self, job: str) -> list[Any]:
-        return self._collect(self._run(partial(tasks.emit, self.steps, None)), "block", job)
+        return self._collect(self._run(partial(tasks.emit_for_driver, self.steps)), "block", job)
 
     def release(self) -> None:
         if self.cached is not None:

@@ -29,9 +29,14 @@ def call(function: Callable[[], Any], batches: Batches) -> Iterator[Any]:
         yield function()
 
 
-def emit(steps: tuple[Step, ...], keys: list[int] | None, batches: Batches) -> Batches:
+def emit(steps: tuple[Step, ...], keys: list[int], batches: Batches) -> Batches:
     for block in through(steps, batches):
-        yield _row("block", block, keys[block.to] if keys else 0)
+        yield _row("block", block, keys[block.to])
+
+
+def emit_for_driver(steps: tuple[Step, ...], batches: Batches) -> Batches:
+    for block in through(steps, batches):
+        yield _row("block", block, compress=True)
 
 
 def add_up(steps: tuple[Step, ...], new: Callable[[], Tally], batches: Batches) -> Batches:
@@ -64,8 +69,8 @@ def _retyped(batch: pa.RecordBatch, types: dict[pa.DataType, pa.DataType]) -> pa
     return batch.cast(pa.schema(field.with_type(types.get(field.type, field.type)) for field in batch.schema))
 
 
-def _row(column: str, value: Any, key: int = 0) -> pa.RecordBatch:
-    packed = pack(value)
+def _row(column: str, value: Any, key: int = 0, compress: bool = False) -> pa.RecordBatch:
+    packed = pack(value, compress)
     cell = pa.Array.from_buffers(
         pa.binary(), 1, [None, pa.py_buffer(np.array([0, packed.size], np.int32)), packed]
     )

@@ -32,8 +32,6 @@ Heavier ones are always split, since the columns that a node drew may pay only w
 """
 WHOLE_TABLE_BYTES = 256 * 2**20
 """The most coded rows that are sent whole to each task. With its working copies, a task then needs about 1.1 GB."""
-_ROW_EXTRA_BYTES = 4
-"""For a row's label and position. An amount or a weight takes 8 more."""
 
 
 def grow_forest(data: Dataset, settings: Settings, options: Options) -> list[Tree]:
@@ -55,12 +53,9 @@ def grow_forest(data: Dataset, settings: Settings, options: Options) -> list[Tre
 def _fits_in_a_task(data: Dataset, settings: Settings) -> bool:
     if settings.hand_over >= 0:
         return data.rows <= settings.hand_over
-    row_bytes = (
-        len(settings.numeric) * settings.code_type.itemsize
-        + _ROW_EXTRA_BYTES
-        + 8 * (settings.regression + data.uneven)
-    )
-    return isinstance(data.blocks, MemoryBlocks) or data.rows * row_bytes <= WHOLE_TABLE_BYTES
+    if isinstance(data.blocks, MemoryBlocks):
+        return True
+    return data.rows * settings.row_bytes(weighted=data.uneven) <= WHOLE_TABLE_BYTES
 
 
 def _by_levels(data: Dataset, roots: Tree, settings: Settings) -> list[Tree]:

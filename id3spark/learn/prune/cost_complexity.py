@@ -16,7 +16,7 @@ from id3spark.model.tree import Stop, Tree, cut_back, entropy, tidy
 
 LEAVES_PER_LUCKY_BIT = 0.1
 """A split that was chosen from many pays for this much more of a leaf. See benchmarks/constants.py."""
-_LEAST_PROBABILITY = 1e-9
+LEAST_PROBABILITY = 1e-9
 """For a class that a node never saw."""
 _LOWEST_PRICE = 0.125
 _PRICES_PER_DOUBLING = 4
@@ -52,7 +52,7 @@ def loss_of(statistics: np.ndarray, rates: np.ndarray, settings: Settings) -> np
     if settings.regression:
         weight, total, squares = statistics.T
         return squares - 2 * rates[..., 0] * total + weight * rates[..., 0] ** 2
-    return -(statistics * np.log(np.maximum(rates, _LEAST_PROBABILITY))).sum(axis=-1)
+    return -(statistics * np.log(np.maximum(rates, LEAST_PROBABILITY))).sum(axis=-1)
 
 
 def loss_saved(

@@ -92,7 +92,7 @@ def _starting_groups(
     return bands
 
 
-@separate
+@inner
 def _add_up_groups(table: NodeTable, low: int, high: int, classes: int, groups: int) -> None:
     for group in range(groups):
         table.group_sizes[group] = 0.0
@@ -104,7 +104,7 @@ def _add_up_groups(table: NodeTable, low: int, high: int, classes: int, groups: 
             table.group_counts[table.groups[at], k] += table.counts[at * classes + k]
 
 
-@separate
+@inner
 def _count_groups(
     table: NodeTable, low: int, high: int, classes: int, groups: int, settings: Settings
 ) -> tuple[int, int]:
@@ -187,7 +187,7 @@ def _merit_of_stage(table: NodeTable, groups: int, budget: float, settings: Sett
     return merit
 
 
-@separate
+@inner
 def _price_merges(table: NodeTable, group: int, others: int, classes: int, settings: Settings) -> None:
     """Fill in what merging this group would lose, with each of the first `others` groups."""
     both = table.sums[LEFT]

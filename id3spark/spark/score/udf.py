@@ -1,5 +1,6 @@
 """Scoring in Python workers with the training kernel, for models that the JVM can't walk."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -17,6 +18,7 @@ from id3spark.spark.score.features import HASHES, NUMBERS, feature_arrays, key_h
 
 SCORES = "__id3_scores"
 SQL_TYPES = {"int32": "int", "float64": "double"}
+_MOST_GATHERED_CELLS = 2_000_000
 
 
 def routed(
@@ -28,11 +30,12 @@ def routed(
     schema = ", ".join(f"c{at} {kind}" for at, kind in enumerate(kinds))
     scorer = _Scorer(model, outputs)
 
-    def id3spark(numbers: pa.Array, hashes: pa.Array) -> pa.Array:
-        return scorer(numbers, hashes)
+    def id3spark(batches: Iterator[tuple[pa.Array, pa.Array]]) -> Iterator[pa.Array]:
+        return scorer(batches)
 
-    def id3spark_by_pandas(numbers: pd.Series, hashes: pd.Series) -> pd.DataFrame:
-        return pa.RecordBatch.from_struct_array(scorer(pa.array(numbers), pa.array(hashes))).to_pandas()
+    def id3spark_by_pandas(batches: Iterator[tuple[pd.Series, pd.Series]]) -> Iterator[pd.DataFrame]:
+        for scored in scorer((pa.array(numbers), pa.array(hashes)) for numbers, hashes in batches):
+            yield pa.RecordBatch.from_struct_array(scored).to_pandas()
 
     udfs: Any = F
     if hasattr(F, "arrow_udf") and frame.sparkSession.version >= "4.1":
@@ -56,7 +59,28 @@ class _Scorer:
         attributes = {at: self.model.attributes[at] for at in self.model.tested}
         return {at: pd.Index(key_hashes(each)) for at, each in attributes.items() if each.categorical}
 
-    def __call__(self, numbers: pa.Array, hashes: pa.Array) -> pa.Array:
+    @property
+    def _least_rows(self) -> int:
+        """Spark's batches are too small to pay for loading a large model into the processor's cache, so they are joined."""
+        if self.outputs.explain or self.outputs.contributions:  # slow rows, of which `show` wants just a few
+            return 0
+        return min(self.model.n_leaves, _MOST_GATHERED_CELLS // max(len(self.model.tested), 1))
+
+    def __call__(self, batches: Iterator[tuple[pa.Array, pa.Array]]) -> Iterator[pa.Array]:
+        waiting, least_rows = [], self._least_rows
+        for numbers, hashes in batches:
+            waiting.append(self._coded(numbers, hashes))
+            if sum(map(len, waiting)) >= least_rows:
+                yield self._scored(waiting)
+                waiting = []
+        if waiting:
+            yield self._scored(waiting)
+
+    def _scored(self, parts: list[np.ndarray]) -> pa.Array:
+        scored = self.outputs.rows(self.model, np.concatenate(parts))
+        return pa.StructArray.from_arrays(scored, [f"c{at}" for at in range(len(scored))])
+
+    def _coded(self, numbers: pa.Array, hashes: pa.Array) -> np.ndarray:
         model, rows = self.model, len(numbers)
         each_number, each_hash = (
             iter(transposed(array.flatten().to_numpy(zero_copy_only=False).reshape(rows, -1)))
@@ -69,5 +93,4 @@ class _Scorer:
                 np.minimum(row, model.attributes[at].bins, out=row)  # -1, for an unseen value, wrapped around
             else:
                 model.attributes[at].bin(next(each_number), row)
-        scored = self.outputs.rows(model, transposed(codes))
-        return pa.StructArray.from_arrays(scored, [f"c{at}" for at in range(len(scored))])
+        return transposed(codes)
