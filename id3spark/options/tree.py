@@ -13,8 +13,8 @@ METRICS = ("accuracy", "balanced_accuracy", "macro_f1", "auc", "average_precisio
 AMOUNT_METRICS = ("r2", "rmse", "mae")
 LOSSES = ("log_loss", "rmse", "mae")
 """The metrics for which lower is better."""
-_FOREST_MIN_LEAF = {"classification": 3, "regression": 5}
-"""A leaf of one row gives a poor probability. Five for amounts is Breiman's default."""
+_STEADY_MIN_LEAF = 3
+"""A leaf of one row gives a forest a poor probability, and gives any tree of amounts an outlier to predict."""
 _ONLY_FOR_CLASSES = ("class_weight", "positive", "threshold", "costs", "rules", "winnow")
 _BOOSTED_MIN_LEAF = 4
 """A row that boosting has made heavy must not get a leaf to itself."""
@@ -99,8 +99,9 @@ class Options:
             object.__setattr__(self, "prune", "error")
         if self.min_leaf is None and self.trials > 1:
             object.__setattr__(self, "min_leaf", _BOOSTED_MIN_LEAF)
-        if self.min_leaf is None and self.trees > 1:
-            object.__setattr__(self, "min_leaf", _FOREST_MIN_LEAF[self.task])
+        sized_amounts = self.regression and (self.prune or self.recipe.prune) == "auto"
+        if self.min_leaf is None and (self.trees > 1 or sized_amounts):
+            object.__setattr__(self, "min_leaf", _STEADY_MIN_LEAF)
         if self.regression:
             object.__setattr__(self, "criterion", self.criterion or "variance")
             object.__setattr__(self, "branching", self.branching or "binary")

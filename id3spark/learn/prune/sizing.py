@@ -30,7 +30,7 @@ SMOOTHINGS = tuple(Smoothing(SHRINK_SPLITS, 2.0**power) for power in range(-1, 1
 READABLE_LEAVES = 32
 """A tree of up to this many leaves fits on a page."""
 DOUBLING_SHARE = 0.02
-"""Beyond that, twice the leaves must lower the held-out loss by this share. See benchmarks/constants.py."""
+"""Beyond that, twice the leaves must lower the held-out log loss, or RMSE, by this share. See benchmarks/constants.py."""
 DOUBLING_NATS = 2.0
 """At any size they must save this much. By Markov's inequality, a tree of noise saves n nats only e^-n of the time."""
 MOST_EARNED_LEAVES = 8192
@@ -112,9 +112,10 @@ def _size_is_free(options: Options) -> bool:
 def _charged(choices: Choices, doubling_share: float) -> np.ndarray:
     """Each choice's held-out loss, with what its size must earn added."""
     doublings = np.maximum(np.log2(choices.leaves / READABLE_LEAVES), 0)
-    return choices.losses * (1 + doubling_share) ** doublings + DOUBLING_NATS * choices.nat * np.log2(
-        choices.leaves
-    )
+    per_doubling = 1 + doubling_share
+    if choices.settings.regression:  # the losses are squared errors
+        per_doubling **= 2
+    return choices.losses * per_doubling**doublings + DOUBLING_NATS * choices.nat * np.log2(choices.leaves)
 
 
 def _without_held_out_rows(data: Dataset, settings: Settings, options: Options) -> Sized:
