@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.cells import CELLS, Cell
-from benchmarks.tables import written
+from benchmarks.tables import SEED, written
 
 HEADING = [
     "Table",
@@ -22,6 +22,7 @@ HEADING = [
     "Target",
     "Accuracy %",
     "AUC",
+    "RMSE",
     "Peak GB",
     "Scan",
 ]
@@ -44,13 +45,32 @@ def measure(table: str, folder: Path, measures: list[str]) -> Results:
     return results
 
 
+def shortfalls(ours: dict[str, Any], theirs: dict[str, Any]) -> list[str]:
+    """Where our model is worse than the peer's."""
+    both = ours.keys() & theirs.keys()
+    found = []
+    if "accuracy" in both and ours["accuracy"] < theirs["accuracy"]:
+        found.append("**less accurate**")
+    if "auc" in both and ours["auc"] < theirs["auc"]:
+        found.append("**lower AUC**")
+    if "rmse" in both and ours["rmse"] > theirs["rmse"]:
+        found.append("**larger error**")
+    return found
+
+
 def row(cell: Cell, results: Results) -> list[str]:
     ran = [name for name in cell.against.split() if name in results]
     against = min(ran, key=lambda name: results[name]["seconds"], default=cell.against)
     ours, theirs = results.get(cell.ours, {}), results.get(against, {})
     ratio = theirs["seconds"] / ours["seconds"] if ours and theirs else None
     missed = bool(cell.target and ratio and ratio < cell.target)
-    worse = not against.startswith("Ours") and ours.get("accuracy", 1) < theirs.get("accuracy", 0)
+    verdict = [f"{cell.target:.3g}"] if cell.target else []
+    if missed:
+        verdict.append("**missed**")
+    if not against.startswith("Ours"):
+        verdict += shortfalls(ours, theirs)
+
+    no_peer = "no result" if cell.against else ""
 
     def both(key: str, scale: float, digits: int) -> str:
         return " / ".join(f"{side[key] * scale:.{digits}f}" for side in (ours, theirs) if key in side)
@@ -60,11 +80,12 @@ def row(cell: Cell, results: Results) -> list[str]:
         cell.name,
         f"{ours['seconds']:.2f} ({ours['first']:.1f})" if ours else "no result",
         against,
-        f"{theirs['seconds']:.2f}" if theirs else "no result" * bool(cell.against),
+        f"{theirs['seconds']:.2f}" if theirs else no_peer,
         f"{ratio:.2f}" if ratio else "",
-        f"{cell.target:.3g}{' **missed**' * missed}{' **less accurate**' * worse}" if cell.target else "",
+        " ".join(verdict),
         both("accuracy", 100, 2),
         both("auc", 1, 3),
+        both("rmse", 1, 3),
         both("memory", 2**-30, 1),
         f"{results[FLOOR]['seconds']:.1f}" if FLOOR in results else "",
     ]
@@ -74,7 +95,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("only", nargs="?", default="", help="a pattern to find in 'TABLE: CELL'")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies each table's rows")
-    parser.add_argument("--seed", type=int, default=4101)
+    parser.add_argument("--seed", type=int, default=SEED)
     parser.add_argument("--alone", action="store_true", help="skip the peers")
     parser.add_argument("--data", type=Path, default=Path(tempfile.gettempdir(), "id3spark-benchmarks"))
     given = parser.parse_args()
@@ -83,8 +104,9 @@ def main() -> None:
     for table in dict.fromkeys(cell.table for cell in cells):
         chosen = [cell for cell in cells if cell.table == table]
         measures = [name for cell in chosen for name in (cell.ours, *cell.against.split())]
-        measures += [FLOOR] * any(name.startswith("Ours") for name in measures)
-        measures = [name for name in measures if name.startswith(("Ours", "Alone")) or not given.alone]
+        if any(name.startswith("Ours.") for name in measures):
+            measures.append(FLOOR)
+        measures = [name for name in measures if name.startswith("Ours") or not given.alone]
         results = measure(table, written(table, given.data, given.scale, given.seed), measures)
         for cell in chosen:
             print("|", " | ".join(row(cell, results)), "|", flush=True)

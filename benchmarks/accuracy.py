@@ -37,7 +37,9 @@ CHOICES = {
     "c50, rules": {"algorithm": "c50", "rules": True},
     "id3, trials=10": {"trials": 10},
     "c50, trials=10": {"algorithm": "c50", "trials": 10},
+    "trees=100": {"trees": 100},
 }
+AMOUNT_CHOICES = {"one tree": {}, "trees=100": {"trees": 100}}
 Sides = tuple[pa.Table, pa.Table]
 """Training rows and test rows. The label is called "label"."""
 
@@ -69,9 +71,9 @@ def clean_tables(shared: Path) -> dict[str, Sides]:
     return {name: split(table.rename_columns({label: "label"})) for name, (table, label) in sets.items()}
 
 
-def everyday_tables(shared: Path) -> dict[str, Sides]:
+def everyday_tables(shared: Path, kind: str = "CLASSES") -> dict[str, Sides]:
     everyday = runpy.run_path(str(shared / "everyday.py"))
-    return {name: _as_arrow(everyday["load"](spec)) for name, spec in everyday["CLASSES"].items()}
+    return {name: _as_arrow(everyday["load"](spec)) for name, spec in everyday[kind].items()}
 
 
 def late_flights(shared: Path) -> Sides:
@@ -100,6 +102,16 @@ def summary(found: list[Figures]) -> str:
     )
 
 
+def amounts_summary(tables: dict[str, Sides], options: dict) -> str:
+    """Cells of a Markdown table: mean R2, and median leaves."""
+    r2, leaves = [], []
+    for training, test in tables.values():
+        model = id3spark.train(training, "label", task="regression", **options)
+        r2.append(model.evaluate(test).r2)
+        leaves.append(model.n_leaves)
+    return f"{np.mean(r2):.3f} | {np.median(leaves):,.0f}"
+
+
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
     folder, pattern = Path(sys.argv[1]), "".join(sys.argv[2:])
@@ -115,3 +127,7 @@ if __name__ == "__main__":
                 figures(groups["clean"]["vote"], options)  # compiles
                 found = [figures(sides, options) for sides in tables.values()]
                 print(f"| {group} | {choice} | {summary(found)} |", flush=True)
+    print("\n| Tables | Choice | R2 | Leaves |\n|" + " --- |" * 4)
+    for choice, options in AMOUNT_CHOICES.items():
+        if re.search(pattern, f"amounts: {choice}"):
+            print(f"| amounts | {choice} | {amounts_summary(everyday_tables(folder, 'AMOUNTS'), options)} |")

@@ -78,30 +78,32 @@ CELLS = [
     Cell("categorical-1M", "predict, Estimator", "Ours.transform", "MLlib.predict", 4),
     Cell("categorical-1M", "retrain --independent-rows", "Ours.retrain", PEERS, 2),
     Cell("categorical-1M", "CrossValidator, 3 x 4", "Ours.cross_validate", "MLlib.cross_validate", 5),
-    Cell("categorical-1M", "train, spark-submit", "Alone.submit", "Script.submit", 2),
-    Cell("categorical-1M", "train, in memory", "Alone.in_memory", "Sklearn.fit", 5),
+    Cell("categorical-1M", "train, spark-submit", "OursByCommand.submit", "Script.submit", 2),
+    Cell("categorical-1M", "train, in memory", "OursInMemory.train_tree", "Sklearn.fit", 5),
     *(
         cell
         for table in ("numeric-1M", "categorical-1M", "mixed-1M")
         for cell in (
             Cell(table, "forest, train", "Ours.train_forest", "MLlib.fit_forest", 15),
             Cell(table, "forest, predict", "Ours.predict_forest", "MLlib.predict_forest", 4),
+            Cell(table, "forest, train in memory", "OursInMemory.train_forest", "Sklearn.fit_forest", 2),
+            Cell(table, "forest, train in memory", "OursInMemory.train_forest", "YDF.fit_forest", 2),
         )
     ),
-    Cell("numeric-10M", "forest, train", "Ours.train_forest"),
+    Cell("numeric-1M", "forest, contributions", "OursInMemory.contributions", "Sklearn.shap", 2),
     Cell("numeric", "regression tree", "Ours.train_regression", "MLlib.fit_regression", 6),
     *against_peers("noisy"),
-    Cell("noisy", "train, in memory", "Alone.in_memory", "Sklearn.fit", 5),
-    Cell("noisy", "slowest export, 50,000 nodes", "Alone.exports"),
+    Cell("noisy", "train, in memory", "OursInMemory.train_tree", "Sklearn.fit", 5),
+    Cell("noisy", "slowest export, 50,000 nodes", "OursInMemory.exports"),
     *against_peers("wide"),
     *against_peers("classes", "MLlib.fit"),  # xgboost would grow a tree for each class
     *(cell for table in ("values", "files", "flights") for cell in against_peers(table)),
     *(
-        Cell(table, "train, command", "Alone.command", "Script.command", 8)
+        Cell(table, "train, command", "OursByCommand.command", "Script.command", 8)
         for table in ("tiny", "adult", "connect-4")
     ),
-    Cell("tiny", "train, command, first ever", "Alone.first_command", "Script.command", 1),
-    Cell("tiny", "train, spark-submit", "Alone.submit", "Script.submit", 1),
-    Cell("tiny", "predict, command", "Alone.predict_command", "Script.predict_command", 8),
-    Cell("tiny", "evaluate, command", "Alone.evaluate_command", "Script.evaluate_command", 8),
+    Cell("tiny", "train, command, first ever", "OursByCommand.first_command", "Script.command", 1),
+    Cell("tiny", "train, spark-submit", "OursByCommand.submit", "Script.submit", 1),
+    Cell("tiny", "predict, command", "OursByCommand.predict_command", "Script.predict_command", 8),
+    Cell("tiny", "evaluate, command", "OursByCommand.evaluate_command", "Script.evaluate_command", 8),
 ]

@@ -8,8 +8,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import psutil
+import pyarrow.parquet as pq
 
+import id3spark
 from benchmarks import lakes
 from benchmarks.tables import AMOUNT, Table
 
@@ -75,6 +78,18 @@ class Contender:
         done.set()
         watcher.join()
         self.result = {"seconds": seconds, "memory": peak[0]}
+
+    def grade(self, model: id3spark.Model) -> None:
+        evaluation = model.evaluate(pq.read_table(self.test))
+        self.result |= {"accuracy": evaluation.accuracy, "auc": evaluation.auc, "leaves": model.n_leaves}
+
+    def grade_probabilities(self, probabilities: np.ndarray, labels: np.ndarray) -> None:
+        """(rows, classes) of a peer, and each test row's class number. AUC is the mean of each class against the rest."""
+        from sklearn.metrics import roc_auc_score
+
+        areas = [roc_auc_score(labels == k, probabilities[:, k]) for k in np.unique(labels).astype(int)]
+        accuracy = np.mean(probabilities.argmax(axis=1) == labels)
+        self.result |= {"accuracy": float(accuracy), "auc": float(np.mean(areas))}
 
     def scan(self) -> None:
         """The floor: Spark reads every cell and does nothing with it."""

@@ -6,7 +6,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import pyarrow.parquet as pq
 from pyspark.ml.tuning import CrossValidator, ParamGridBuilder
 from pyspark.sql import functions as F
 
@@ -38,12 +37,7 @@ class Ours(Contender):
         with self.timed():
             model = id3spark.train(data() if data else self.train, "label", **options)
         self._models[f"train_{name}"] = model
-        self._grade(model)
-
-    def _grade(self, model: id3spark.Model) -> None:
-        evaluation = model.evaluate(pq.read_table(self.test))
-        self.result |= {"accuracy": evaluation.accuracy, "leaves": model.n_leaves}
-        self.result |= {"auc": evaluation.auc} if len(model.classes) == 2 else {}
+        self.grade(model)
 
     def _predict(self, score: Callable[[Any], Any]) -> None:
         with self.timed():
@@ -185,7 +179,7 @@ class Ours(Contender):
     def estimator(self) -> None:
         with self.timed():
             fitted = ID3Classifier(maxDepth=self.table.depth).fit(self.frame())
-        self._grade(fitted.model)
+        self.grade(fitted.model)
 
     def evaluate(self) -> None:
         model = self.model

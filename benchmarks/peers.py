@@ -6,8 +6,8 @@ from typing import Any
 
 from pyspark.ml import Pipeline, PipelineModel
 from pyspark.ml.classification import DecisionTreeClassifier, GBTClassifier, RandomForestClassifier
-from pyspark.ml.evaluation import BinaryClassificationEvaluator
 from pyspark.ml.feature import SQLTransformer, StringIndexer, TargetEncoder, VectorAssembler
+from pyspark.ml.functions import vector_to_array
 from pyspark.ml.regression import DecisionTreeRegressor
 from pyspark.ml.tuning import CrossValidator, ParamGridBuilder
 
@@ -112,12 +112,11 @@ class MLlib(Contender):
         vars(self).pop(name, None)
         with self.timed():
             model = getattr(self, name)
-        scored = self._scored(model, self.test)
-        self.result["accuracy"] = scored.selectExpr("avg(int(prediction = y))").first()[0]
-        if len(model.stages[0].labelsArray[0]) == 2:
-            self.result["auc"] = BinaryClassificationEvaluator(
-                rawPredictionCol="probability", labelCol="y"
-            ).evaluate(scored)
+        scored = self._scored(model, self.test).select(vector_to_array("probability"), "y").toArrow()
+        probabilities, labels = (column.combine_chunks() for column in scored.columns)
+        self.grade_probabilities(
+            probabilities.flatten().to_numpy().reshape(len(labels), -1), labels.to_numpy()
+        )
 
     def _predict(self, model: PipelineModel) -> None:
         with self.timed():

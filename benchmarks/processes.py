@@ -1,20 +1,15 @@
-"""Contenders that hold no Spark session: whole commands, and training in memory."""
+"""Contenders that are whole commands."""
 
 import os
 import subprocess
 import sys
 import tempfile
-import time
 import uuid
 from functools import cached_property
 from pathlib import Path
 
-import pyarrow.parquet as pq
-
-import id3spark
 from benchmarks.contender import Contender
 from benchmarks.tables import TABLES
-from id3spark.export import FORMATS
 
 ROOT, BIN = Path(__file__).parents[1], Path(sys.executable).parent
 SUBMIT = "--driver-memory", "4g"
@@ -47,7 +42,7 @@ class Commands(Contender):
         raise NotImplementedError
 
 
-class Alone(Commands):
+class OursByCommand(Commands):
     def _train(self, *start: object, model: str = "", **variables: str) -> None:
         self._run(
             *start,
@@ -78,21 +73,6 @@ class Alone(Commands):
     def evaluate_command(self) -> None:
         self._run("id3spark", "evaluate", "--input", self.train, "--model", self._model)
 
-    def in_memory(self) -> None:
-        table = pq.read_table(self.train)
-        with self.timed():
-            model = id3spark.train(table, "label")
-        self.result["accuracy"] = model.evaluate(pq.read_table(self.test)).accuracy
-
-    def exports(self) -> None:
-        table = pq.read_table(self.train).slice(0, 190_000)
-        model, seconds = id3spark.train(table, "label", algorithm="textbook"), {}
-        for format in FORMATS:
-            start = time.perf_counter()
-            model.export(format)
-            seconds[format] = time.perf_counter() - start
-        self.result = {"seconds": max(seconds.values()), "nodes": model.predictor.tree.size, "each": seconds}
-
 
 class Script(Commands):
     def _script(self, command: str, *paths: str, launcher: tuple[str, ...] = ("python",)) -> None:
@@ -110,20 +90,3 @@ class Script(Commands):
 
     def evaluate_command(self) -> None:
         self._script("evaluate", self._model)
-
-
-class Sklearn(Contender):
-    def fit(self) -> None:
-        """Coding the strings as numbers is not timed."""
-        from sklearn.tree import DecisionTreeClassifier
-
-        train, test = (pq.read_table(path).to_pandas() for path in (self.train, self.test))
-        for name in train.select_dtypes("object"):
-            codes = {value: code for code, value in enumerate(sorted(train[name].unique()))}
-            train[name], test[name] = train[name].map(codes), test[name].map(codes)
-        cells, labels = train.drop(columns="label").to_numpy("float32"), train["label"]
-        with self.timed():
-            model = DecisionTreeClassifier(criterion="entropy", max_depth=self.table.peer_depth).fit(
-                cells, labels
-            )
-        self.result["accuracy"] = model.score(test.drop(columns="label").to_numpy("float32"), test["label"])

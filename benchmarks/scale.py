@@ -14,20 +14,27 @@ import pyspark
 
 import id3spark
 from benchmarks import workloads
+from benchmarks.tables import FOREST_DEPTH, FOREST_TREES, SEED
 from id3spark.spark import blocks
 from id3spark.spark.session import session
 
-SEED = 101
+TREE = {"max_depth": 6}
+FOREST = {"trees": FOREST_TREES, "max_depth": FOREST_DEPTH}
+RUNS = [
+    ("one tree", "categorical", TREE, (10_000_000, 100_000_000)),
+    ("forest", "numeric", FOREST, (1_000_000, 10_000_000)),
+]
+WARM_UP_ROWS = 200_000
 
 
-def table(rows: int) -> str:
-    out = Path(tempfile.gettempdir(), "id3spark-benchmarks", f"scale-{rows}")
+def table(kind: str, rows: int) -> str:
+    out = Path(tempfile.gettempdir(), "id3spark-benchmarks", f"scale-{kind}-{rows}-{SEED}")
     if not (out / "test").exists():
-        workloads.write("categorical", out, rows, seed=SEED)
+        workloads.write(kind, out, rows, seed=SEED)
     return str(out / "train")
 
 
-def timed(path: str) -> tuple[float, int]:
+def timed(path: str, options: dict) -> tuple[float, int]:
     """Seconds, and the most memory that any one Python worker held."""
     peak, done = [0], threading.Event()
 
@@ -41,7 +48,7 @@ def timed(path: str) -> tuple[float, int]:
 
     threading.Thread(target=watch, daemon=True).start()
     start = time.perf_counter()
-    id3spark.train(path, "label", max_depth=6)
+    id3spark.train(path, "label", **options)
     done.set()
     return time.perf_counter() - start, peak[0]
 
@@ -51,7 +58,7 @@ def driver_bytes(frame: pyspark.sql.DataFrame) -> list[int]:
     sizes, unpack = [], blocks.unpack
     with (
         mock.patch.object(blocks, "unpack", lambda packed: (sizes.append(len(packed)), unpack(packed))[1]),
-        mock.patch.object(blocks.SparkBlocks, "fewer", lambda self, cells: self),
+        mock.patch.object(blocks.SparkBlocks, "sized_for", lambda self, cells: self),
     ):
         id3spark.train(frame, "label", max_depth=2, hand_over=0)
     return sizes
@@ -59,16 +66,19 @@ def driver_bytes(frame: pyspark.sql.DataFrame) -> list[int]:
 
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
-    paths = {rows: table(rows) for rows in (1_000_000, 10_000_000, 100_000_000)}
     os.environ |= {"SPARK_HOME": os.path.dirname(pyspark.__file__), "SPARK_LOCAL_HOSTNAME": "localhost"}
     memory = {"spark.driver.memory": "2g", "spark.executor.memory": "2g", "spark.default.parallelism": "2"}
     spark = session({"spark.master": "local-cluster[2,1,2048]"} | memory)
-    timed(paths[1_000_000])
-    for rows in (10_000_000, 100_000_000):
-        seconds, peak = timed(paths[rows])
-        print(f"{rows:,} rows: {seconds:.1f} s, largest Python worker {peak / 2**30:.2f} GB", flush=True)
+    for name, kind, options, sizes in RUNS:
+        timed(table(kind, WARM_UP_ROWS), options)
+        for rows in sizes:
+            seconds, peak = timed(table(kind, rows), options)
+            print(
+                f"{name}, {rows:,} rows: {seconds:.1f} s, largest Python worker {peak / 2**30:.2f} GB",
+                flush=True,
+            )
     for rows, partitions in ((1_000_000, 8), (1_000_000, 800), (10_000_000, 8)):
-        sizes = driver_bytes(spark.read.parquet(paths[rows]).repartition(partitions))
+        sizes = driver_bytes(spark.read.parquet(table("categorical", rows)).repartition(partitions))
         print(
             f"{rows:,} rows in {partitions} partitions: bytes to the driver in each pass {sizes}", flush=True
         )

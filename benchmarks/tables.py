@@ -10,6 +10,8 @@ import pyarrow.dataset as ds
 
 from benchmarks import shapes, workloads
 
+SEED = 5309
+"""Of the recorded run. It fixes each table's hidden concept, as well as its rows."""
 FOREST_TREES, FOREST_DEPTH = 50, 12
 AMOUNT = "x0 * x1 + sin(2 * x2) + int(label = 'yes')"
 """A label for regression, from the numeric table's columns."""
@@ -36,7 +38,6 @@ TABLES = {
     "numeric": Table(partial(workloads.write, "numeric"), 5_000_000, 10, 10),
     "categorical-1M": Table(partial(workloads.write, "categorical"), 1_000_000, 6, 14, bins=32),
     "numeric-1M": Table(partial(workloads.write, "numeric"), 1_000_000, 10, 10),
-    "numeric-10M": Table(partial(workloads.write, "numeric"), 10_000_000, 10, 10),
     "mixed-1M": Table(partial(workloads.write, "mixed"), 1_000_000, None, 10),
     "csv": Table(partial(workloads.write, "categorical"), 5_000_000, 6, 14, bins=32, csv=True),
     "mixed": Table(partial(workloads.write, "mixed"), 3_000_000, None, 10),

@@ -10,12 +10,21 @@ from benchmarks.tables import TABLES
 
 MOST_RUNS = 3
 ENOUGH_SECONDS = 10
-MODULES = {"Ours": "ours", "Alone": "processes", "Script": "processes", "Sklearn": "processes"}
+MODULES = {
+    "Ours": "ours",
+    "MLlib": "peers",
+    "XGBoost": "peers",
+    "OursByCommand": "processes",
+    "Script": "processes",
+    "OursInMemory": "in_memory",
+    "Sklearn": "in_memory",
+    "YDF": "in_memory",
+}
 
 
 def main(name: str, table: str, folder: str, *measures: str) -> None:
     logging.disable(logging.WARNING)
-    kind = getattr(importlib.import_module(f"benchmarks.{MODULES.get(name, 'peers')}"), name)
+    kind = getattr(importlib.import_module(f"benchmarks.{MODULES[name]}"), name)
     warm_up, contender = kind(TABLES[table], Path(folder, "small")), kind(TABLES[table], Path(folder))
     for measure in measures:
         if not measure.endswith(("command", "submit", "scan")):
