@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 import id3spark
 from benchmarks import lakes
-from benchmarks.tables import AMOUNT, Table
+from benchmarks.tables import AMOUNT, FOREST_TREES, Table
 
 
 def accuracy_of(label: str) -> Any:
@@ -24,8 +24,8 @@ def accuracy_of(label: str) -> Any:
 
 
 class Contender:
-    def __init__(self, table: Table, folder: Path) -> None:
-        self.table, self.folder = table, folder
+    def __init__(self, table: Table, folder: Path, trees: int = FOREST_TREES) -> None:
+        self.table, self.folder, self.trees = table, folder, trees
         self.train, self.test = str(folder / "train"), str(folder / "test")
         self.result: dict[str, Any] = {}
 

@@ -14,7 +14,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import id3spark
 from benchmarks.contender import Contender
-from benchmarks.tables import FOREST_DEPTH, FOREST_TREES
+from benchmarks.tables import FOREST_DEPTH
 from id3spark.export import FORMATS
 
 EXPLAINED_ROWS = 256
@@ -34,11 +34,11 @@ class OursInMemory(Contender):
         self._train()
 
     def train_forest(self) -> None:
-        self._train(trees=FOREST_TREES, max_depth=FOREST_DEPTH)
+        self._train(trees=self.trees, max_depth=FOREST_DEPTH)
 
     @cached_property
     def forest(self) -> id3spark.Model:
-        return id3spark.train(pq.read_table(self.train), "label", trees=FOREST_TREES, max_depth=FOREST_DEPTH)
+        return id3spark.train(pq.read_table(self.train), "label", trees=self.trees, max_depth=FOREST_DEPTH)
 
     def contributions(self) -> None:
         forest, rows = self.forest, pq.read_table(self.test).slice(0, EXPLAINED_ROWS)
@@ -90,14 +90,12 @@ class Sklearn(Contender):
         self._fit(DecisionTreeClassifier(criterion="entropy", max_depth=self.table.peer_depth))
 
     def fit_forest(self) -> None:
-        self._fit(RandomForestClassifier(FOREST_TREES, max_depth=FOREST_DEPTH, n_jobs=-1))
+        self._fit(RandomForestClassifier(self.trees, max_depth=FOREST_DEPTH, n_jobs=-1))
 
     @cached_property
     def _forest_like_ours(self) -> RandomForestClassifier:
-        leaves = OursInMemory(self.table, self.folder).forest.n_leaves // FOREST_TREES
-        forest = RandomForestClassifier(
-            FOREST_TREES, max_depth=FOREST_DEPTH, max_leaf_nodes=leaves, n_jobs=-1
-        )
+        leaves = OursInMemory(self.table, self.folder, self.trees).forest.n_leaves // self.trees
+        forest = RandomForestClassifier(self.trees, max_depth=FOREST_DEPTH, max_leaf_nodes=leaves, n_jobs=-1)
         return forest.fit(*self._coded[0])
 
     def shap(self) -> None:
@@ -118,7 +116,7 @@ class YDF(Contender):
         train, test = _frame(self.train), _frame(self.test)
         learner = ydf.RandomForestLearner(
             label="label",
-            num_trees=FOREST_TREES,
+            num_trees=self.trees,
             max_depth=FOREST_DEPTH + 1,  # it counts the root
             discretize_numerical_columns=True,  # its fastest setting, and like our bins
             winner_take_all=False,

@@ -12,7 +12,7 @@ from pyspark.sql import functions as F
 import id3spark
 from benchmarks import lakes
 from benchmarks.contender import Contender, accuracy_of
-from benchmarks.tables import FOREST_DEPTH, FOREST_TREES
+from benchmarks.tables import FOREST_DEPTH
 from id3spark.cli.main import main
 from id3spark.ml import ID3Classifier
 
@@ -125,7 +125,7 @@ class Ours(Contender):
         self._train("ten_trials", algorithm="c50", trials=10)
 
     def train_forest(self) -> None:
-        self._train("forest", trees=FOREST_TREES, max_depth=FOREST_DEPTH)
+        self._train("forest", trees=self.trees, max_depth=FOREST_DEPTH)
 
     def train_regression(self) -> None:
         train, test = self.with_amounts(self.train), self.with_amounts(self.test)

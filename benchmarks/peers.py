@@ -12,7 +12,7 @@ from pyspark.ml.regression import DecisionTreeRegressor
 from pyspark.ml.tuning import CrossValidator, ParamGridBuilder
 
 from benchmarks.contender import Contender, accuracy_of
-from benchmarks.tables import FOREST_DEPTH, FOREST_TREES
+from benchmarks.tables import FOREST_DEPTH
 
 MOST_CATEGORIES = 10_000
 """A column with more is replaced by its mean label. With 100,000 bins, MLlib was stopped after five minutes."""
@@ -96,7 +96,7 @@ class MLlib(Contender):
     @cached_property
     def forest(self) -> PipelineModel:
         settings = {
-            "numTrees": FOREST_TREES,
+            "numTrees": self.trees,
             "maxDepth": FOREST_DEPTH,
             "cacheNodeIds": True,
             "maxMemoryInMB": 1024,

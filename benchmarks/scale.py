@@ -1,7 +1,9 @@
-"""Ten times the rows on two executors of 2 GB, and the bytes that reach the driver: python -m benchmarks.scale"""
+"""Ten times the rows on two executors of 2 GB, and the bytes that reach the driver: python -m benchmarks.scale [PATTERN]"""
 
 import logging
 import os
+import re
+import sys
 import tempfile
 import threading
 import time
@@ -69,7 +71,10 @@ if __name__ == "__main__":
     os.environ |= {"SPARK_HOME": os.path.dirname(pyspark.__file__), "SPARK_LOCAL_HOSTNAME": "localhost"}
     memory = {"spark.driver.memory": "2g", "spark.executor.memory": "2g", "spark.default.parallelism": "2"}
     spark = session({"spark.master": "local-cluster[2,1,2048]"} | memory)
+    pattern = "".join(sys.argv[1:])
     for name, kind, options, sizes in RUNS:
+        if not re.search(pattern, name):
+            continue
         timed(table(kind, WARM_UP_ROWS), options)
         for rows in sizes:
             seconds, peak = timed(table(kind, rows), options)
@@ -78,6 +83,8 @@ if __name__ == "__main__":
                 flush=True,
             )
     for rows, partitions in ((1_000_000, 8), (1_000_000, 800), (10_000_000, 8)):
+        if not re.search(pattern, "bytes"):
+            break
         sizes = driver_bytes(spark.read.parquet(table("categorical", rows)).repartition(partitions))
         print(
             f"{rows:,} rows in {partitions} partitions: bytes to the driver in each pass {sizes}", flush=True

@@ -10,6 +10,7 @@ from benchmarks.tables import TABLES
 
 MOST_RUNS = 3
 ENOUGH_SECONDS = 10
+WARM_UP_TREES = 6
 MODULES = {
     "Ours": "ours",
     "MLlib": "peers",
@@ -25,7 +26,10 @@ MODULES = {
 def main(name: str, table: str, folder: str, *measures: str) -> None:
     logging.disable(logging.WARNING)
     kind = getattr(importlib.import_module(f"benchmarks.{MODULES[name]}"), name)
-    warm_up, contender = kind(TABLES[table], Path(folder, "small")), kind(TABLES[table], Path(folder))
+    warm_up, contender = (
+        kind(TABLES[table], Path(folder, "small"), WARM_UP_TREES),
+        kind(TABLES[table], Path(folder)),
+    )
     for measure in measures:
         if not measure.endswith(("command", "submit", "scan")):
             getattr(warm_up, measure)()

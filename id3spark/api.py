@@ -32,7 +32,7 @@ PathLike = str | os.PathLike[str]
 
 
 class Model:
-    """A trained tree. `print(model)` shows its top levels."""
+    """A trained tree, forest or rule set. `print(model)` shows its top levels."""
 
     def __init__(
         self, predictor: Predictor, holdout: AnyEvaluation | None = None, version: int | None = None
@@ -90,7 +90,7 @@ class Model:
 
     @property
     def sizes(self) -> list[dict[str, Any]]:
-        """Held-out `log_loss`, `accuracy` and `auc` by number of `leaves`, if held-out rows chose the size."""
+        """Held-out `log_loss`, `accuracy` and `auc`, or `r2`, by number of `leaves`, if held-out rows chose the size."""
         return self.predictor.training.sizes
 
     def predict(
@@ -160,7 +160,7 @@ class Model:
 def train(
     data: Any, label: str, *, holdout: float | None = None, trace: bool = False, **options: Any
 ) -> Model:
-    """Train on a Spark DataFrame, a path, an Arrow table or a pandas frame.
+    """Train on a Spark DataFrame, a path, an Arrow table, or a pandas or polars frame.
 
     `holdout` is the share of the rows to keep out of training and evaluate on. `options` are the fields of
     `id3spark.Options`.

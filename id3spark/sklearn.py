@@ -82,9 +82,8 @@ class _Tree(_WithParameters):
         if is_in_memory(X):
             X = as_table(X)
             validate_data(self, X, reset=reset, skip_check_array=True)
-            if reset and not hasattr(
-                self, "feature_names_in_"
-            ):  # named like an array's, since names seed the folds
+            if reset and not hasattr(self, "feature_names_in_"):
+                # The columns are named like an array's, since names seed the folds.
                 return as_arrow(X).rename_columns([f"x{at}" for at in range(self.n_features_in_)])
             if reset or column_names(X) == self._names:
                 return X

@@ -86,6 +86,18 @@ def test_spark_gives_the_same_model_and_scores(spark, options):
         )
 
 
+def test_a_forest_with_more_leaves_than_a_batch_has_rows_scores_each_row(spark):
+    table, setting = table_for(KINDS["forest"]), "spark.sql.execution.arrow.maxRecordsPerBatch"
+    model, usual = id3spark.train(table, "y", trees=5), spark.conf.get(setting)
+    frame, expected = to_spark(spark, table), to_spark(spark, model.predict(table))
+    assert 7 < model.n_leaves < len(table) / 2
+    spark.conf.set(setting, "7")
+    try:
+        assert_approx_df_equality(model.predict(frame), expected, 1e-9, ignore_nullable=True)
+    finally:
+        spark.conf.set(setting, usual)
+
+
 @pytest.mark.parametrize(
     ("name", "kind"),
     list(zip(["ID3Regressor", "ID3ForestRegressor", "ID3ForestClassifier"], KINDS, strict=True)),

@@ -102,7 +102,11 @@ saved_model = together(
     flag("version", "Another version of the store.", type=WHOLE),
 )
 input_table = together(
-    flag("input", "A file, folder or glob of Parquet, ORC, CSV or JSON Lines.", metavar="PATH"),
+    flag(
+        "input",
+        "Parquet, ORC, CSV or JSON Lines (a file, folder or glob), or a Delta or Iceberg table.",
+        metavar="PATH",
+    ),
     flag("table", "A catalog table, instead of --input.", metavar="NAME"),
     flags_for(Reading),
 )

@@ -17,7 +17,7 @@ from id3spark.options.tree import Options
 @flags.switch("trace", "Show each node's entropy, every candidate's gain, and why it stopped.")
 @flags.tree_options
 def train(run: Run) -> Result:
-    """Train a tree on a table, and print it."""
+    """Train a tree or a forest on a table, and print it."""
     from id3spark import api
     from id3spark.cli.warmup import warm_up
     from id3spark.evaluation.report import aligned, size_table

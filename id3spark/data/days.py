@@ -13,7 +13,6 @@ from id3spark.data.columns import Column
 from id3spark.errors import DataError
 
 _EPOCH = dt.date(1970, 1, 1)
-_MICROSECONDS_A_DAY = 86_400_000_000
 _WRITTEN_DATE = re.compile(r"\s*(\d{4})(?:(\d\d)(\d\d)\s*$|-(\d\d?)-(\d\d?)(?!\d))")
 """20240131, or 2024-01-31 with anything after it."""
 
@@ -48,7 +47,7 @@ class Window:
             return written_days(cells) - (self.first - _EPOCH).days
         if self.midnights:
             return np.searchsorted(self.midnights, values.numbers(cells), "right") - 1
-        unit = 1 if self.column.family == "date" else _MICROSECONDS_A_DAY
+        unit = 1 if self.column.family == "date" else values.MICROSECONDS_A_DAY
         return np.floor(values.numbers(cells) / unit) - (self.first - _EPOCH).days
 
 

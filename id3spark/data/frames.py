@@ -98,9 +98,8 @@ def _from_pandas(series: Any) -> Any:
     except (pa.ArrowException, OverflowError):
         return _from_mixed(series.astype(object))
     if len(cells) and cells.null_count == len(cells) and pa.types.is_floating(cells.type):
-        return pa.nulls(
-            len(cells)
-        )  # pandas takes a column with no values for numbers, whatever it would have held
+        # pandas takes a column with no values for numbers, whatever it would have held.
+        return pa.nulls(len(cells))
     return cells
 
 

@@ -66,9 +66,7 @@ class TextSplitter:
 
     def _arrays(self, text: bytes, seen: _Seen, indices: np.ndarray) -> list[pa.DictionaryArray]:
         slots = np.flatnonzero(seen.size)
-        slots = slots[
-            np.argsort(seen.start[slots])
-        ]  # the order in which values were met, and so were numbered
+        slots = slots[np.argsort(seen.start[slots])]  # as the values were met, and so numbered
         values = _spans_of(text, seen.start[slots], seen.size[slots] - len(END))
         columns, is_known = seen.column[slots], seen.place[slots] >= 0
         arrays = []

@@ -25,7 +25,7 @@ MOST_DIGITS = 38
 NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _FIRST_TIME, _LAST_TIME = -62_135_596_800 * 10**6, 253_402_300_800 * 10**6 - 1
 """The years 1 to 9999, which are all that Python has, in microseconds."""
-_MICROSECONDS_A_DAY = 86_400 * 10**6
+MICROSECONDS_A_DAY = 86_400 * 10**6
 
 
 def key_type(column: Column) -> pa.DataType:
@@ -144,7 +144,7 @@ def spell(standard: pa.Array, column: Column) -> list[str]:
 def _spelled_time(count: float, column: Column) -> str:
     """Days or microseconds since 1970. NumPy spells the years that Python can't."""
     is_date = column.family == "date"
-    microseconds = int(count) * (_MICROSECONDS_A_DAY if is_date else 1)
+    microseconds = int(count) * (MICROSECONDS_A_DAY if is_date else 1)
     if _FIRST_TIME <= microseconds <= _LAST_TIME:
         moment = dt.datetime(1970, 1, 1) + dt.timedelta(microseconds=microseconds)
         text = str(moment.date() if is_date else moment)

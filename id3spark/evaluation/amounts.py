@@ -10,14 +10,14 @@ from id3spark.data.amounts import amounts_in
 from id3spark.data.block_types import CodedBlock, StagedBlock
 from id3spark.data.layout import check_weights
 from id3spark.errors import DataError
-from id3spark.evaluation.report import Figures
+from id3spark.evaluation.report import BaseEvaluation
 from id3spark.model.predictor import Predictor, Scores
 
 _ROUNDING = 1e-24
 
 
 @dataclass(frozen=True, repr=False)
-class AmountEvaluation(Figures):
+class AmountEvaluation(BaseEvaluation):
     """The `baseline` figures are those of a constant: these rows' own mean, or for MAE the training rows'."""
 
     label: str

@@ -9,7 +9,7 @@ from id3spark.data.spelling_checks import bare
 from id3spark.data.values import spell
 from id3spark.errors import DataError, some
 from id3spark.evaluation.amounts import AmountEvaluation, Errors
-from id3spark.evaluation.report import Figures, is_of_amounts
+from id3spark.evaluation.report import BaseEvaluation, is_of_amounts
 from id3spark.evaluation.tally import CLASS_SHIFT, Outcomes, key_probabilities, probability_keys
 
 THRESHOLDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
@@ -19,7 +19,7 @@ _CURVE_POINTS = 200
 
 
 @dataclass(frozen=True, repr=False)
-class Evaluation(Figures):
+class Evaluation(BaseEvaluation):
     """A figure that the rows can't give, such as AUC with one class present, is None."""
 
     label: str

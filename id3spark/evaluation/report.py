@@ -13,7 +13,7 @@ MOST_IN_MATRIX = 12
 
 
 @dataclass(frozen=True, repr=False)
-class Figures:
+class BaseEvaluation:
     """What every evaluation can do: print well in a terminal and a notebook, and turn into JSON."""
 
     def to_dict(self) -> dict[str, Any]:
@@ -100,13 +100,15 @@ def tables(figures: dict[str, Any], with_calibration: bool = True) -> list[tuple
     classes = [plain(text) for text in figures["classes"]]
     found = []
     if len(classes) <= MOST_IN_MATRIX:
-        matrix = [[name, *map(amount, row)] for name, row in zip(classes, figures["confusion"], strict=True)]
+        matrix = [
+            [name, *map(row_count, row)] for name, row in zip(classes, figures["confusion"], strict=True)
+        ]
         found.append(("Confusion matrix", [["actual \\ predicted", *classes], *matrix]))
     largest = sorted(figures["per_class"], key=lambda row: -row["rows"])[:MOST_CLASSES]
     rows = [
         [
             plain(row["class"]),
-            amount(row["rows"]),
+            row_count(row["rows"]),
             *(f"{row[name]:.3f}" for name in ("precision", "recall", "f1")),
         ]
         for row in figures["per_class"]
@@ -117,7 +119,7 @@ def tables(figures: dict[str, Any], with_calibration: bool = True) -> list[tuple
         rows = [
             [
                 f"{row['threshold']:g}",
-                amount(row["flagged"]),
+                row_count(row["flagged"]),
                 f"{row['precision']:.3f}" if row["flagged"] else "-",
                 f"{row['recall']:.3f}",
             ]
@@ -135,7 +137,7 @@ def tables(figures: dict[str, Any], with_calibration: bool = True) -> list[tuple
 def calibration_table(figures: dict[str, Any]) -> tuple[str, list[list[str]]]:
     whose = "each class" if figures["positive"] is None else plain(figures["positive"])
     rows = [
-        [f"{row['predicted']:.1%}", f"{row['observed']:.1%}", amount(row["rows"])]
+        [f"{row['predicted']:.1%}", f"{row['observed']:.1%}", row_count(row["rows"])]
         for row in figures["calibration"]
     ]
     return f"Calibration of the probability of {whose}", [["predicted", "observed", "rows"], *rows]
@@ -195,7 +197,7 @@ def aligned(rows: Sequence[Sequence[str]], left: int = 1) -> list[str]:
     ]
 
 
-def amount(weight: float) -> str:
+def row_count(weight: float) -> str:
     """A count of rows, which weights can make fractional."""
     return f"{weight:,.2f}".rstrip("0").rstrip(".") if weight < 1000 else f"{weight:,.0f}"
 

@@ -16,7 +16,8 @@ class Nodes:
         self.rows = self.paths.column("counts").sum(axis=1)
         self.decisions = model.decide(model.probabilities)
         self.confidences = model.probabilities[np.arange(len(self.rows)), self.decisions]
-        self.trials = np.searchsorted(self.paths.roots, np.arange(len(self.rows)), "right")
+        """The probability of each node's class, or its amount."""
+        self.tree_numbers = np.searchsorted(self.paths.roots, np.arange(len(self.rows)), "right")
         """Each node's tree, counted from 1."""
 
     def table(self) -> pa.Table:
@@ -25,7 +26,7 @@ class Nodes:
         return pa.table(
             {
                 "node": np.arange(len(leaf), dtype=np.int32),
-                "tree": self.trials,
+                "tree": self.tree_numbers,
                 "parent": pa.array(parents, mask=parents < 0),
                 "depth": self.paths.column("depth"),
                 "condition": self.paths.steps,

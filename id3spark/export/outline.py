@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from id3spark.evaluation.report import amount
+from id3spark.evaluation.report import row_count
 from id3spark.export.nodes import title
 from id3spark.model.conditions import Condition, conditions, describe, plain
 from id3spark.model.paths import MOST_VALUES
@@ -74,14 +74,16 @@ class Outline:
         counts = self.tree.counts[node].tolist()
         if scale := self.model.scale:
             mean = scale.centre + scale.unit * self.tree.moments[node, 0] / counts[0]
-            deviation = scale.unit * math.sqrt(self._variances[node]) * (self.tree.stop[node] != Stop.PURE)
-            return f"{amount(counts[0])} rows, mean {scale.text(mean)}, sd {scale.text(deviation)}"
+            deviation = scale.unit * math.sqrt(self._variances[node])
+            if self.tree.stop[node] == Stop.PURE:  # anything more is rounding
+                deviation = 0.0
+            return f"{row_count(counts[0])} rows, mean {scale.text(mean)}, sd {scale.text(deviation)}"
         if len(counts) <= MOST_CLASSES:
             return ", ".join(
-                f"{name}: {amount(count)}" for name, count in zip(self.classes, counts, strict=True)
+                f"{name}: {row_count(count)}" for name, count in zip(self.classes, counts, strict=True)
             )
         present = sorted((k for k, count in enumerate(counts) if count), key=lambda k: -counts[k])
-        parts = [f"{self.classes[k]}: {amount(counts[k])}" for k in present[:3]]
+        parts = [f"{self.classes[k]}: {row_count(counts[k])}" for k in present[:3]]
         if len(present) > 3:
-            parts.append(f"others: {amount(sum(counts[k] for k in present[3:]))}")
+            parts.append(f"others: {row_count(sum(counts[k] for k in present[3:]))}")
         return ", ".join(parts)

@@ -7,7 +7,7 @@ from html import escape
 import numpy as np
 
 from id3spark.errors import OptionError
-from id3spark.evaluation.report import amount
+from id3spark.evaluation.report import row_count
 from id3spark.export.nodes import title
 from id3spark.export.outline import Outline
 from id3spark.model.conditions import plain
@@ -58,7 +58,7 @@ def _boxes(model: Predictor, depth: int | None) -> tuple[str, list[Box]]:
         counts, decision, arity = outline.tree.counts[node], outline.decisions[node], outline.arity[node]
         last = arity == 0 or outline.depth[node] == depth
         shown = decision if model.positive is None else model.positive
-        foot, shares = f"{amount(counts.sum())} rows", (counts / counts.sum()).tolist()
+        foot, shares = f"{row_count(counts.sum())} rows", (counts / counts.sum()).tolist()
         if model.scale:
             foot = f"{outline.prediction(node)}, {foot}"
             shares = [(amounts[node] - amounts.min()) / (np.ptp(amounts) or 1)]

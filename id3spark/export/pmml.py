@@ -60,7 +60,7 @@ def pmml(model: Predictor) -> str:
             f'<Header><Application name="id3spark" version="{__version__}"/></Header>',
             *("<DataDictionary>", *fields, "</DataDictionary>"),
             *(
-                writer.regression(model, schema)
+                writer.weighted_sum(model, schema)
                 if isinstance(model, MadeOfTrees) and blends(model)
                 else writer.tree(schema)
             ),
@@ -169,7 +169,7 @@ class _Writer:
                 yield opening(node, self.predicate(met[node]) if node else "<True/>")
                 stack += [-1, *reversed(tree.children(node))]
 
-    def regression(self, model: MadeOfTrees, schema: list[str]) -> Iterator[str]:
+    def weighted_sum(self, model: MadeOfTrees, schema: list[str]) -> Iterator[str]:
         if model.scale:
             worth, order = [rates / len(model.trees) for rates in model.rates], [0]
             yield '<RegressionModel functionName="regression">'
@@ -179,8 +179,8 @@ class _Writer:
         yield from schema
         yield f"<Output>{_predicted_value(model)}</Output>"
         yield "<LocalTransformations>"
-        for trial in range(len(worth)):
-            yield from self._weights(model, trial)
+        for number in range(len(worth)):
+            yield from self._weights(model, number)
         yield "</LocalTransformations>"
         for place, choice in enumerate(order):
             start = sum(float(each[0, choice]) for each in worth)
@@ -188,21 +188,21 @@ class _Writer:
                 yield f'<RegressionTable intercept="{start!r}">'
             else:
                 yield f'<RegressionTable intercept="{start + _TIE * (len(order) - place)!r}" targetCategory={self.classes[choice]}>'
-            for trial, (tree, each) in enumerate(zip(model.trees, worth, strict=True)):
+            for number, (tree, each) in enumerate(zip(model.trees, worth, strict=True)):
                 steps = (each[:, choice] - each[tree.parents, choice]).tolist()
                 yield from (
-                    f'<NumericPredictor name="id3spark:{trial}:{node}" coefficient="{steps[node]!r}"/>'
+                    f'<NumericPredictor name="id3spark:{number}:{node}" coefficient="{steps[node]!r}"/>'
                     for node in range(1, tree.size)
                 )
             yield "</RegressionTable>"
         yield "</RegressionModel>"
 
-    def _weights(self, model: MadeOfTrees, trial: int) -> Iterator[str]:
+    def _weights(self, model: MadeOfTrees, number: int) -> Iterator[str]:
         @cache
         def applied(condition: Condition) -> str:
             return _applied(self._test(condition), _data_type(model.attributes[condition.attribute]))
 
-        tree = model.trees[trial]
+        tree = model.trees[number]
         sizes, parents = tree.counts.sum(axis=1).tolist(), tree.parents.tolist()
         for node, condition in list(enumerate(conditions(tree)))[1:]:
             missing = sizes[node] / sizes[parents[node]] if model.fractional else float(condition.missing)
@@ -210,8 +210,10 @@ class _Writer:
                 f'<Apply function="if">{applied(Condition(condition.attribute, True, ()))}<Constant dataType="double">{missing!r}</Constant>'
                 f'<Apply function="if">{applied(condition)}<Constant dataType="double">1</Constant><Constant dataType="double">0</Constant></Apply></Apply>'
             )
-            above = f'<Apply function="*"><FieldRef field="id3spark:{trial}:{parents[node]}"/>{share}</Apply>'
-            yield f'<DerivedField name="id3spark:{trial}:{node}" optype="continuous" dataType="double">{above if parents[node] else share}</DerivedField>'
+            above = (
+                f'<Apply function="*"><FieldRef field="id3spark:{number}:{parents[node]}"/>{share}</Apply>'
+            )
+            yield f'<DerivedField name="id3spark:{number}:{node}" optype="continuous" dataType="double">{above if parents[node] else share}</DerivedField>'
 
 
 def _predicate(test: Test) -> str:

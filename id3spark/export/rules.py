@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from id3spark.evaluation.report import amount
+from id3spark.evaluation.report import row_count
 from id3spark.export.nodes import Nodes, title
 from id3spark.model.conditions import ANY, plain
 from id3spark.model.paths import MOST_VALUES
@@ -37,9 +37,9 @@ def _leaves_as_rules(model: Predictor) -> str:
     elif model.blends:
         how = f"A missing value blends the rules on both sides of its test. {how}"
     lines, leaves = _heading(model, how), np.flatnonzero(nodes.paths.column("arity") == 0)
-    for trial in np.unique(nodes.trials):
-        own = leaves[nodes.trials[leaves] == trial]
-        lines += ["", f"Tree {trial}"] if several else [""]
+    for number in np.unique(nodes.tree_numbers):
+        own = leaves[nodes.tree_numbers[leaves] == number]
+        lines += ["", f"Tree {number}"] if several else [""]
         for leaf in own[np.argsort(-nodes.rows[own], kind="stable")].tolist():
             lines.append(_line(nodes, leaf, f"if {nodes.paths.whole[leaf] or 'any row'} then"))
     return "\n".join(lines)
@@ -52,8 +52,6 @@ def _heading(model: Predictor, how: str) -> list[str]:
 def _line(nodes: Nodes, node: int, start: str) -> str:
     label = nodes.model.label
     if scale := nodes.model.scale:
-        return f"{start} {plain(label.name)} = {scale.text(nodes.confidences[node])}  (support {amount(nodes.rows[node])})"
+        return f"{start} {plain(label.name)} = {scale.text(nodes.confidences[node])}  (support {row_count(nodes.rows[node])})"
     outcome = f"{plain(label.name)} = {plain(label.texts[nodes.decisions[node]])}"
-    return (
-        f"{start} {outcome}  (support {amount(nodes.rows[node])}, confidence {nodes.confidences[node]:.3f})"
-    )
+    return f"{start} {outcome}  (support {row_count(nodes.rows[node])}, confidence {nodes.confidences[node]:.3f})"

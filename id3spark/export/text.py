@@ -33,14 +33,14 @@ def summary(model: Predictor) -> str:
     return _page(model, 0, model.each_alone()[0], None, brief=True)
 
 
-def _page(model: MadeOfTrees, trial: int, alone: TreeModel, depth: int | None, brief: bool) -> str:
+def _page(model: MadeOfTrees, place: int, alone: TreeModel, depth: int | None, brief: bool) -> str:
     """One tree. The importances are the whole model's, and follow the last tree shown."""
     outline, trees = Outline(alone), len(model.trees)
     size = outline.tree.size
     if brief and size > SCREEN_NODES:
         depth = outline.depth_within(SCREEN_NODES, SCREEN_BRANCHES)
     lead = (
-        f"Tree {trial + 1} of {trees}, whose {'amounts' if model.scale else 'class rates'} are averaged. "
+        f"Tree {place + 1} of {trees}, whose {'amounts' if model.scale else 'class rates'} are averaged. "
         if trees > 1
         else ""
     )
@@ -49,7 +49,7 @@ def _page(model: MadeOfTrees, trial: int, alone: TreeModel, depth: int | None, b
     lines = [lead + outline.title, "", *_lines(outline, nodes, depth, widest, brief)]
     if len(nodes) < size:
         lines += ["", f"Showing {len(nodes):,} of {size:,} nodes. {REST}"]
-    if brief or trial == trees - 1:
+    if brief or place == trees - 1:
         lines += _importances(model, brief)
     return "\n".join(lines)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from id3spark.evaluation.report import amount
+from id3spark.evaluation.report import row_count
 from id3spark.export.nodes import merit_name
 from id3spark.export.outline import Outline
 from id3spark.model.conditions import plain
@@ -43,7 +43,7 @@ def _trace_of_rules(model: RuleModel) -> str:
         model.paths().whole, model.counts, model.decide(model.probabilities), strict=True
     ):
         mix = ", ".join(
-            f"{name}: {amount(count)}" for name, count in zip(classes, counts, strict=True) if count
+            f"{name}: {row_count(count)}" for name, count in zip(classes, counts, strict=True) if count
         )
         bits = entropy(counts) if counts.any() else 0.0
         lines.append(f"    {rule}  ({mix or 'no rows'})  entropy {bits:.3f}  -> {classes[decision]}")

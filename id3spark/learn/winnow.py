@@ -35,13 +35,13 @@ def winnow(sample: CodedBlock, settings: Settings) -> np.ndarray:
         if len(tested.labels) and len(still_open(root, 0, trial)):
             tree = grow_subtrees(root, NodeRows(grown, np.array([0, len(grown.labels)])), trial)
             router, rates = Router(tree, True), ONE_ROW.rates(tree)
-            blind = _loss(router, rates, tested, -1, settings)
+            usual = _loss(router, rates, tested, -1, settings)
             for attribute in np.unique(tree.attribute[tree.attribute >= 0]):
                 hidden = Router(
                     tree._replace(missing=np.where(tree.attribute == attribute, np.int32(-1), tree.missing)),
                     True,
                 )
-                rises[attribute] += _loss(hidden, rates, tested, attribute, settings) / blind - 1
+                rises[attribute] += _loss(hidden, rates, tested, attribute, settings) / usual - 1
     return rises > LEAST_SHARE if (rises > LEAST_SHARE).any() else settings.usable
 
 

@@ -116,7 +116,7 @@ def _model(document: dict[str, Any]) -> Predictor:
     scale = AmountScale(**document["scale"]) if options.regression else None
     _require(label.categorical != options.regression and (label.categorical or classes == 1), "label")
     _require(not scale or (math.isfinite(scale.centre) and 0 < scale.unit < math.inf), "scale")
-    weights = _amounts(document["class_weights"], "class_weights")
+    weights = _non_negative(document["class_weights"], "class_weights")
     _require(weights.shape == (classes,) and (weights > 0).all(), "class_weights")
     _require(positive in (0, 1) if classes == 2 else positive is None, "positive")
     training = Training(**document["training"])
@@ -128,11 +128,13 @@ def _model(document: dict[str, Any]) -> Predictor:
         "training",
     )
     for attribute, histogram in zip(attributes, training.histograms, strict=True):
-        _amounts([histogram["missing"], histogram.get("rare", 0), *histogram["counts"]], "a histogram")
+        _non_negative([histogram["missing"], histogram.get("rare", 0), *histogram["counts"]], "a histogram")
         bins = attribute.values if attribute.categorical else histogram["edges"]
         _require(len(histogram["counts"]) == len(bins), "a histogram")
     costs = (
-        None if document["costs"] is None else _amounts(document["costs"], "costs").reshape(classes, classes)
+        None
+        if document["costs"] is None
+        else _non_negative(document["costs"], "costs").reshape(classes, classes)
     )
     trees = [_tree(entry, attributes, classes, 2 if scale else 0) for entry in document["trees"]]
     _require(trees, "trees")
@@ -141,7 +143,7 @@ def _model(document: dict[str, Any]) -> Predictor:
         smoothing = ONE_ROW if rules or options.recipe.smooths else UNSMOOTHED
     else:
         smoothing = Smoothing(
-            document["smoothing"]["method"], _amounts(document["smoothing"]["rows"], "smoothing").item()
+            document["smoothing"]["method"], _non_negative(document["smoothing"]["rows"], "smoothing").item()
         )
         _require(
             smoothing.method in (SHRINK_SPLITS, ADD_PARENT_ROWS) and (smoothing.rows or not rules),
@@ -195,7 +197,7 @@ def _rules(
     _require(not rules[-1], "the default rule")
     return (
         rules,
-        _amounts([entry["counts"] for entry in entries], "a rule's counts").reshape(len(rules), classes),
+        _non_negative([entry["counts"] for entry in entries], "a rule's counts").reshape(len(rules), classes),
     )
 
 
@@ -258,7 +260,7 @@ def _check(tree: Tree, attributes: list[Attribute]) -> None:
     _require(((tree.route_branch >= 0) & (tree.route_branch < tree.arity[owner])).all(), "route_branch")
 
 
-def _amounts(listed: Any, what: str) -> np.ndarray:
+def _non_negative(listed: Any, what: str) -> np.ndarray:
     """NumPy would quietly take null for NaN."""
     array = np.array(listed, np.float64)
     _require((np.isfinite(array) & (array >= 0)).all(), what)

@@ -135,9 +135,8 @@ def _filling(model: Predictor, slot: Slot, block: StagedBlock, rows: np.ndarray)
         cells = pa.array(values.numbers(cells), from_pandas=True).dictionary_encode()
     if column.family == "text" and model.attributes[slot.attribute].categorical:
         spelled = cells.dictionary.cast(pa.string())
-    elif column.family == "integer" and pa.types.is_floating(
-        cells.dictionary.type
-    ):  # it may hold fractions now
+    elif column.family == "integer" and pa.types.is_floating(cells.dictionary.type):
+        # It may hold fractions now.
         spelled = pa.array(map(values.text_of, cells.dictionary.to_pylist()), pa.string())
     else:
         spelled = pa.array(values.spell(cells.dictionary, column), pa.string())

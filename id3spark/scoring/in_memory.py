@@ -23,8 +23,7 @@ def predict_in_memory(request: Request, source: MemorySource) -> pa.Table:
     else:
         parts = [scorer.columns(np.zeros((source.table.num_rows, len(fields)), model.code_type))]
     columns = [pa.chunked_array(map(_plain, chunks)) for chunks in zip(*parts, strict=True)]
-    added = pa.table(columns, names=outputs.names(model))
-    return added
+    return pa.table(columns, names=outputs.names(model))
 
 
 def _score(scorer: Scorer, block: StagedBlock) -> tuple[list[pa.Array], RowCounts]:

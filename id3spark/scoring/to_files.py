@@ -124,9 +124,8 @@ class FilesOutput:
             found = sum(part.rows for part in parts if part.name in drafted)
             if found != counts.rows:
                 raise StorageError(destination.short_of_rows(counts.rows, found))
-            destination.publish(
-                draft, [part.name for part in parts]
-            )  # a task that failed may have left others
+            # A task that failed may have left other files in the draft.
+            destination.publish(draft, [part.name for part in parts])
         return counts
 
 

@@ -141,9 +141,8 @@ def test_rules_drop_idle_conditions_and_count_their_support():
     table = pa.table(dict(zip("abcd", cells, strict=True)) | {"y": cells[0] & cells[1] | cells[2] & cells[3]})
     model = id3spark.train(table, "y", algorithm="c50", rules=True)
     assert model.evaluate(table).accuracy == 1
-    assert "if c = true and d = true then y = true  (support 40, confidence 0.986)" in str(
-        model
-    )  # (40 + 7/16) / 41
+    rule = "if c = true and d = true then y = true  (support 40, confidence 0.986)"  # (40 + 7/16) / 41
+    assert rule in str(model)
     assert model.depth == 2
 
 

@@ -73,6 +73,13 @@ def test_held_out_rows_choose_the_size(options):
     assert model.evaluate(amounts(1, 3000)).r2 > (0.65 if "max_leaves" in options else 0.8)
 
 
+def test_by_default_no_leaf_is_left_to_predict_an_outlier_alone():
+    y = np.where(np.arange(1000) == 999, 1e4, np.arange(1000) // 100)
+    model = id3spark.train(pa.table({"x": np.arange(1000) / 2, "y": y}), "y", task="regression")
+    assert model.predictor.tree.counts.min() >= 3
+    assert id3spark.Options(**CART).min_leaf == 1
+
+
 def test_amounts_with_no_noise_are_predicted_exactly():
     table = pa.table({"x": list("aabb") * 2, "y": [1, 1, 9, 9] * 2})
     assert predictions(id3spark.train(table, "y", task="regression"), table) == pytest.approx(

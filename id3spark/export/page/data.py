@@ -41,7 +41,7 @@ def page_data(model: Predictor) -> dict[str, Any]:
         "attributes": [plain(attribute.name) for attribute in model.attributes],
         "meritName": merit_name(model),
         "parent": paths.parents,
-        "tree": nodes.trials.tolist(),
+        "tree": nodes.tree_numbers.tolist(),
         "step": paths.steps,
         "longerStep": {node: text for node, text in enumerate(longer_steps) if text != paths.steps[node]},
         "rule": [

@@ -83,9 +83,8 @@ def data_files(root: str, actions: pa.Table) -> list[DataFile]:
             for partition, text in zip(partitions, column.cast(pa.string()).to_pylist(), strict=True):
                 partition[field.name] = text or None
     paths = [unquote(path) for path in actions["path"].to_pylist()]
-    uris = [
-        path if scheme_of(path) else f"{root}/{path}" for path in paths
-    ]  # a clone names another table's files
+    # A clone names another table's files in full.
+    uris = [path if scheme_of(path) else f"{root}/{path}" for path in paths]
     return [DataFile(*each) for each in zip(uris, actions["size_bytes"].to_pylist(), partitions, strict=True)]
 
 

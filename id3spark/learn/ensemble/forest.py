@@ -91,10 +91,11 @@ def _grow_share(
     tables: dict[int, list[CodedBlock]] = {}
     for copy in copies:
         tables.setdefault(copy.to, []).append(copy.block)
-    for task, blocks in tables.items():
-        fingerprint = sum(block.fingerprint for block in blocks) % FINGERPRINTS
+    for task in list(tables):
+        fingerprint = sum(block.fingerprint for block in tables[task]) % FINGERPRINTS
+        table = CodedBlock.joined(tables.pop(task))
         for number in range(task, roots.size, tasks):
-            bag = CodedBlock.joined([bag_of(block, roots.lot[number]) for block in blocks])
+            bag = bag_of(table, roots.lot[number])
             if len(bag.labels):
                 yield (
                     number,

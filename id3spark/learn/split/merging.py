@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from id3spark.jit import inner, pasted, separate, sum_of
+from id3spark.jit import inner, pasted, sum_of
 from id3spark.learn.settings import SUBSETS, TOLERANCE, Settings
 from id3spark.learn.split.criteria import mass, x_log_x
 from id3spark.learn.split.luck import luck_of_a_branch
@@ -121,13 +121,15 @@ def _count_groups(
     return filled, large
 
 
-@separate
+@inner
 def _move_to_nearest(
     table: NodeTable, low: int, high: int, classes: int, groups: int, sums: np.ndarray, prior: float
 ) -> None:
     """Each value joins the group that best predicts its rows, and `prior` rows of the node's."""
     total = sum_of(sums, classes)
     for group in range(groups):
+        if table.group_sizes[group] == 0:
+            continue
         for k in range(classes):
             rate = (table.group_counts[group, k] + sums[k] / total) / (table.group_sizes[group] + 1)
             if len(table.squares):  # amounts: Brier's score, which is highest for the nearest mean

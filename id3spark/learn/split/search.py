@@ -127,9 +127,8 @@ def _search(
     for node in range(len(nodes.attribute)):
         start, (end, usable) = 0, draw(nodes.lot[node], settings, order)
         nodes.stop[node] = _NO_SPLIT
-        while (
-            nodes.stop[node] == _NO_SPLIT and start < usable
-        ):  # if no drawn attribute divides the rows, the next may
+        # If no drawn attribute divides the rows, the next ones may.
+        while nodes.stop[node] == _NO_SPLIT and start < usable:
             nodes.stop[node], attributes = _OPEN, order[start:end]
             counts = tables[0 if len(rows.bounds) else node]
             if len(rows.bounds):

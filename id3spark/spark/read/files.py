@@ -136,9 +136,8 @@ class FilesSource(ParsedSource):
         return self._blocks(wanted).as_frame(partial(_plain, kinds), schema)
 
     def _instant(self, text: str) -> dt.datetime:
-        microseconds = self.spark.sql(f"SELECT unix_micros(CAST({text_sql(text)} AS TIMESTAMP))").collect()[
-            0
-        ][0]
+        query = f"SELECT unix_micros(CAST({text_sql(text)} AS TIMESTAMP))"
+        microseconds = self.spark.sql(query).collect()[0][0]
         return dt.datetime(1970, 1, 1, tzinfo=dt.timezone.utc) + dt.timedelta(microseconds=microseconds)
 
 

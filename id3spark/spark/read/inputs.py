@@ -52,9 +52,8 @@ def _open(spark: SparkSession, path: str | None, table: str | None, reading: Rea
         return FrameSource(frame) if reading.input_option else frame_source(frame)
     if path is None or (stated and stated not in (*INPUT_FORMATS, *snapshot.FORMATS)):
         return _connector(spark.read, reading.input_format or "", path, reading)
-    if stated in snapshot.FORMATS and (
-        reading.input_option or "/" not in path
-    ):  # Iceberg also takes a table's name
+    is_a_name = "/" not in path  # Iceberg also takes a table's name
+    if stated in snapshot.FORMATS and (reading.input_option or is_a_name):
         return _connector(spark.read, stated, path, reading)
     found = list_input(spark, path)
     if isinstance(found, Lake):

@@ -119,9 +119,8 @@ def _list_with_spark(spark: SparkSession, path: str) -> SparkListing | Lake:
         for uri, size in sizes.items()
     ]
     if files and not names and len({tuple(partition_of(uri)) for uri in sizes}) > 1:
-        files = [
-            DataFile(uri, size, partition_of(uri)) for uri, size in sizes.items()
-        ]  # for `check` to refuse
+        # The files disagree on their partitions, which `check` will refuse.
+        files = [DataFile(uri, size, partition_of(uri)) for uri, size in sizes.items()]
     listing = Listing(path, files)
     listing.check()
     return SparkListing(spark, listing, by_pyarrow=False)

@@ -14,9 +14,8 @@ def window_in(spark: SparkSession, column: Column, first: dt.date, last: dt.date
     if column.type != "timestamp":
         return Window(column, first, last)
     days = f"sequence(DATE '{first}', DATE '{last + dt.timedelta(1)}')"
-    midnights = spark.sql(f"SELECT transform({days}, day -> unix_micros(CAST(day AS TIMESTAMP)))").collect()[
-        0
-    ][0]
+    query = f"SELECT transform({days}, day -> unix_micros(CAST(day AS TIMESTAMP)))"
+    midnights = spark.sql(query).collect()[0][0]
     return Window(column, first, last, tuple(midnights))
 
 

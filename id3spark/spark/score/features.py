@@ -25,9 +25,8 @@ def feature_sql(attribute: Attribute, header: Header) -> str:
     found = header.find(attribute.name, "column")
     if pa.types.is_decimal(keys := attribute.values.type):
         return f"xxhash64(TRY_CAST({value_sql(header, found)} AS DECIMAL({keys.precision}, {keys.scale})))"
-    if attribute.column.family == "integer" and found.type.endswith(
-        ",0)"
-    ):  # a decimal, which a double would round
+    if attribute.column.family == "integer" and found.type.endswith(",0)"):
+        # It comes as a decimal, which a double would round.
         stored = value_sql(header, found)
         return f"IF(TRY_CAST({stored} AS BIGINT) IS NULL, xxhash64({stored}), xxhash64(TRY_CAST({stored} AS BIGINT)))"
     if attribute.column.family == "integer" and found.family == "real":  # a fraction matches no key
