@@ -23,12 +23,11 @@ EXPORTED_TREE_ROWS = 190_000
 
 
 class OursInMemory(Contender):
-    def _train(self, **options: Any) -> id3spark.Model:
+    def _train(self, **options: Any) -> None:
         table = pq.read_table(self.train)
         with self.timed():
             model = id3spark.train(table, "label", **options)
         self.grade(model)
-        return model
 
     def train_tree(self) -> None:
         self._train()

@@ -77,9 +77,8 @@ def _with_gaps_filled(tree: Tree) -> Tree:
     nodes, sizes = nodes[filled], last_codes[filled]
     starts, given = np.cumsum(sizes) - sizes, spans(tree.route_start[nodes], tree.route_size[nodes])
     branches = np.repeat(tree.other[nodes], sizes)
-    branches[np.repeat(starts, tree.route_size[nodes]) + tree.route_code[given] - 1] = tree.route_branch[
-        given
-    ]
+    places = np.repeat(starts, tree.route_size[nodes]) + tree.route_code[given] - 1
+    branches[places] = tree.route_branch[given]
     route_start, route_size = tree.route_start.copy(), tree.route_size.copy()
     route_start[nodes], route_size[nodes] = len(tree.route_code) + starts, sizes
     return tree._replace(

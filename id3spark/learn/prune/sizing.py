@@ -64,7 +64,7 @@ def sized_tree(data: Dataset, settings: Settings, options: Options) -> Sized:
     if held is None:
         trials = trials_on_folds(data, settings)
     else:
-        settings = without_weak_splits(totals, settings, options)
+        settings = _without_weak_splits(totals, settings, options)
         trial = trial_without(held, data, settings)
         trials = [trial] if trial else []
     if not trials:
@@ -85,7 +85,7 @@ def sized_tree(data: Dataset, settings: Settings, options: Options) -> Sized:
     return Sized(tree, smoothing, float(prices[free.price]), curve, settings.least_bits)
 
 
-def without_weak_splits(totals: np.ndarray, settings: Settings, options: Options) -> Settings:
+def _without_weak_splits(totals: np.ndarray, settings: Settings, options: Options) -> Settings:
     """Settings for a large table, which don't grow what would only be pruned."""
     least_bits = 0.0
     if options.max_depth is None:
